@@ -4,9 +4,9 @@ from typing import Any
 
 from causalang import stdlib
 from causalang.dsl.errors import CausalError
+from causalang.frontends import magic
 from causalang.interpreter.answer import Answer
 from causalang.interpreter.interpreter import Interpreter, load
-from causalang.lazy import Deferred
 
 __all__ = ["Answer", "CausalError", "Interpreter", "load", "stdlib"]
 __version__ = "0.2.0"
@@ -14,4 +14,4 @@ __version__ = "0.2.0"
 
 def load_ipython_extension(shell: Any) -> None:
     """Serves `%load_ext causalang`."""
-    shell.register_magics(Deferred("causalang.frontends.magic").CausalMagics)
+    shell.register_magics(magic.CausalMagics)

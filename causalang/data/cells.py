@@ -15,7 +15,7 @@ from unicodedata import normalize
 import numpy as np
 
 from causalang.data.column import MOST_CODES, distinct
-from causalang.data.spellings import MISSING, SPACES, Marks, numbers_in, unguarded
+from causalang.data.spellings import MISSING, SPACES, NumberMarks, numbers_in, unguarded
 from causalang.dsl.errors import CausalError
 from causalang.messages import Message, Prose
 
@@ -163,13 +163,13 @@ class SortedCells(NamedTuple):
 
 
 def sort_cells(
-    batch: Batch, column: str, as_words: bool = False, marks: Marks | None = None
+    batch: Batch, column: str, as_words: bool = False, marks: NumberMarks | None = None
 ) -> SortedCells:
     """With `as_words`, numbers are words too, spelt as they were saved. `marks` take the place of
     those in the options."""
     cells, options = batch.columns[column], batch.options
     if not cells.is_text:
-        marks = Marks(".", None)
+        marks = NumberMarks(".", None)
     dots_may_group = options.dots_may_group and not marks
     decimal, thousands = marks or (options.decimal or ".", options.thousands)
     quickly = not (as_words or dots_may_group)

@@ -33,7 +33,7 @@ _ROWS_IN_A_BATCH = 20_000
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile", ".zst": "pyarrow"}
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     sep: str
     header: Header
     width: int  # of the usual row, which may end in a spare separator
@@ -100,7 +100,7 @@ def _chunks(stream: IO[str], label: Prose) -> Iterator[str]:
         yield chunk if chunk.endswith("\n") else chunk + "\n"
 
 
-def _find_layout(text: str, label: Prose, options: ReadOptions) -> Layout:
+def _find_layout(text: str, label: Prose, options: ReadOptions) -> FileLayout:
     above = max(options.skip or 0, len(text) - len(text.lstrip("\n")))
     most = above + options.units + grid.TOP_ROWS
     lines = [line + "\n" for line in text.split("\n", most)[:most]]
@@ -125,7 +125,7 @@ def _find_layout(text: str, label: Prose, options: ReadOptions) -> Layout:
     ):
         header = header._replace(names=["", *header.names])  # R's row names have no heading
     options = replace(options, writes_na=quoted and f"{sep}NA" in "".join(lines))
-    return Layout(
+    return FileLayout(
         sep, grid.with_unnamed(header, top), width, label, grid.with_habits(options, top, sep)
     )
 
@@ -173,7 +173,7 @@ def _cut_long_row(start: str, lines: Iterator[str], sep: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in re.findall(cell, row)]
 
 
-def _batches(chunks: Iterator[str], layout: Layout) -> Iterator[Batch]:
+def _batches(chunks: Iterator[str], layout: FileLayout) -> Iterator[Batch]:
     line = layout.header.end + 1
     for chunk in chunks:
         batch = _regular(chunk, line, layout)
@@ -187,7 +187,7 @@ def _batches(chunks: Iterator[str], layout: Layout) -> Iterator[Batch]:
         line += len(batch)
 
 
-def _regular(chunk: str, line: int, layout: Layout) -> Batch | None:
+def _regular(chunk: str, line: int, layout: FileLayout) -> Batch | None:
     """The quick way, for lines that are each one row of the usual width."""
     names, sep = layout.header.names, layout.sep
     needed = grid.filled_width(names)
@@ -232,7 +232,7 @@ def _regular(chunk: str, line: int, layout: Layout) -> Batch | None:
     )
 
 
-def _checked_rows(chunks: Iterable[str], line: int, layout: Layout) -> Iterator[NumberedRow]:
+def _checked_rows(chunks: Iterable[str], line: int, layout: FileLayout) -> Iterator[NumberedRow]:
     """The careful way, which allows line ends in quotes and says which row is wrong."""
     names, sep, label = layout.header.names, layout.sep, layout.label
     padding = re.compile(f'" +(?={re.escape(sep)}|\n)')
@@ -262,7 +262,7 @@ def _checked_rows(chunks: Iterable[str], line: int, layout: Layout) -> Iterator[
         raise CausalError("bad-row", problem, hint) from None
 
 
-def _ragged(row: NumberedRow, layout: Layout) -> CausalError:
+def _ragged(row: NumberedRow, layout: FileLayout) -> CausalError:
     number, cells = row
     expected, sep = len(layout.header.names), layout.sep.replace("\t", "\\t")
     problem = Message(

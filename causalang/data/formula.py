@@ -29,7 +29,7 @@ _TOO_WIDE = Message(
 
 
 @dataclass(frozen=True)
-class Formula:
+class ModelFormula:
     outcome: tree.Expr
     terms: tuple[tree.Expr, ...]  # with INTERCEPT first, if there is one
 
@@ -62,7 +62,7 @@ class Regressors(NamedTuple):
     rows: np.ndarray
 
 
-def read_formula(expr: tree.Expr) -> Formula:
+def read_formula(expr: tree.Expr) -> ModelFormula:
     if not (isinstance(expr, tree.Binary) and expr.operator == "~"):
         hint = Message("write the outcome, ~, and the terms joined by +, as in y ~ x + z")
         raise CausalError(
@@ -73,8 +73,8 @@ def read_formula(expr: tree.Expr) -> Formula:
         _check_term(term, expr.left)
     terms = [term for term in written if not isinstance(term, tree.Constant)]
     if tree.Constant(0) in written and terms:
-        return Formula(expr.left, tuple(terms))
-    return Formula(expr.left, (INTERCEPT, *terms))
+        return ModelFormula(expr.left, tuple(terms))
+    return ModelFormula(expr.left, (INTERCEPT, *terms))
 
 
 def _check_term(term: tree.Expr, outcome: tree.Expr) -> None:
@@ -104,7 +104,7 @@ def _check_term(term: tree.Expr, outcome: tree.Expr) -> None:
     raise CausalError("arguments", message, hint, term.span)
 
 
-def outcome_of(formula: Formula, block: RowBlock) -> np.ndarray:
+def outcome_of(formula: ModelFormula, block: RowBlock) -> np.ndarray:
     values = block.evaluate(formula.outcome)
     if isinstance(values, Texts):
         name = unparse(formula.outcome)
@@ -119,7 +119,7 @@ def outcome_of(formula: Formula, block: RowBlock) -> np.ndarray:
     return values
 
 
-def event_of(formula: Formula, block: RowBlock) -> np.ndarray:
+def event_of(formula: ModelFormula, block: RowBlock) -> np.ndarray:
     """1 for the later of the outcome's two values, 0 for the other, and NaN for a blank."""
     values = block.evaluate(formula.outcome)
     blank = is_missing(values)
@@ -136,7 +136,9 @@ def event_of(formula: Formula, block: RowBlock) -> np.ndarray:
     return np.where(blank, np.nan, values == seen[1])
 
 
-def regressors(formula: Formula, table: DataTable, block: RowBlock, rows: np.ndarray) -> Regressors:
+def regressors(
+    formula: ModelFormula, table: DataTable, block: RowBlock, rows: np.ndarray
+) -> Regressors:
     """The columns, in those of `rows` that have every term. Levels come from those rows alone."""
     factors = [list(tree.operands("*", term)) for term in formula.terms]
     values = {part: block.evaluate(part, rows) for parts in factors for part in parts}

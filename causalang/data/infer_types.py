@@ -23,7 +23,7 @@ from causalang.data.column import MOST_CODES
 from causalang.data.spellings import (
     MISSING,
     MISSING_AMONG_NUMBERS,
-    Marks,
+    NumberMarks,
     numbers_in,
     truth_of,
     yes_no_spellings,
@@ -122,7 +122,7 @@ class Decoder:
     meanings: Mapping[str, float] = field(default_factory=dict)
     levels: tuple[str, ...] | None = None
     spellings: dict[float, str] = field(default_factory=dict)
-    marks: Marks | None = None  # where the column itself shows them
+    marks: NumberMarks | None = None  # where the column itself shows them
 
     @property
     def as_words(self) -> bool:
@@ -142,7 +142,7 @@ class Decoder:
 def choose_decoder(
     column: SavedColumn,
     declared: str | None,
-    count: Callable[[bool, Marks | None], Census],
+    count: Callable[[bool, NumberMarks | None], Census],
     notify: Notify,
 ) -> Decoder:
     """`count` takes a census of the whole column, with the last two arguments of `sort_cells`."""
@@ -182,8 +182,8 @@ def _words_of(census: Census) -> Counter[str]:
 
 
 def _in_the_one_style(
-    column: SavedColumn, census: Census, count: Callable[[bool, Marks | None], Census]
-) -> tuple[Census, Marks | None]:
+    column: SavedColumn, census: Census, count: Callable[[bool, NumberMarks | None], Census]
+) -> tuple[Census, NumberMarks | None]:
     """The census under the marks that make a number of every cell, if only one style does."""
     styles = validation.possible_marks(_words_of(census), census.habits or column.options)
     counted = [(count(False, marks), marks) for marks in styles]

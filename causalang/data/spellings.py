@@ -44,7 +44,7 @@ _BETWEEN = b"\xff"  # no UTF-8 text has this byte
 _SHAPES = bytes.maketrans(b"23456789", b"11111111")
 
 
-class Marks(NamedTuple):
+class NumberMarks(NamedTuple):
     """What stands before the decimals, and between groups of digits."""
 
     decimal: str

@@ -20,7 +20,7 @@ from causalang.data.cluster import Cluster, in_order, same
 from causalang.data.column import Tally, tally_all
 from causalang.data.infer_types import FIRST_CELLS, Decoder, choose_decoder, excerpt_of
 from causalang.data.recipe import BlockTransform, Recipe
-from causalang.data.spellings import Marks, folded
+from causalang.data.spellings import NumberMarks, folded
 from causalang.data.table import READING, DataSource, DataTable, Decoded, Wanted
 from causalang.data.validation import SavedColumn
 from causalang.dsl import tree
@@ -134,14 +134,14 @@ class StreamedSource(DataSource):
         )
 
     def _count(
-        self, columns: Sequence[str], as_words: bool, marks: Marks | None
+        self, columns: Sequence[str], as_words: bool, marks: NumberMarks | None
     ) -> dict[str, Census]:
         count = partial(_census_of_part, columns, as_words, marks)
         return reduce(add, in_order(count, self.parts(columns), self.cluster, _CHECKING))
 
 
 def _census_of_part(
-    columns: Sequence[str], as_words: bool, marks: Marks | None, part: TablePart
+    columns: Sequence[str], as_words: bool, marks: NumberMarks | None, part: TablePart
 ) -> dict[str, Census]:
     total = {column: Census() for column in columns}
     for batch in part.batches(columns):

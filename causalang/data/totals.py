@@ -17,7 +17,7 @@ import numpy as np
 
 from causalang.data.cells import Batch, Cells, as_text, sort_cells
 from causalang.data.grid import FILLERS, TOP_ROWS, filled_width
-from causalang.data.spellings import Marks
+from causalang.data.spellings import NumberMarks
 from causalang.data.table import Notify
 from causalang.dsl.errors import CausalError
 from causalang.messages import Message
@@ -27,7 +27,7 @@ _LAST_ROWS = 6  # what is looked at to find totals and notes
 _FEWEST_IN_A_TOTAL = 6  # with fewer, a last value may be the sum of the rest by chance
 _MOST_SUMMARIES = 3  # rows below a table, such as a sum, a mean and a deviation
 _ROUNDING = 0.05
-_ANY_MARKS = (Marks(".", ",' "), Marks(",", ".' "))
+_ANY_MARKS = (NumberMarks(".", ",' "), NumberMarks(",", ".' "))
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|.* total|总计|合计|小计|總計|合計)\s*[:：]?\s*$"
 _SURE_TOTAL = r"(?i)^\s*((grand |sub-?)total|总计|合计|小计|總計|合計)\s*[:：]?\s*$"
@@ -169,7 +169,7 @@ def _roles(row: Batch, read: Batches) -> Counter[CellRole]:
     return Counter(filter(None, best.values()))
 
 
-def _numbers(batch: Batch, name: str, marks: Marks) -> np.ndarray:
+def _numbers(batch: Batch, name: str, marks: NumberMarks) -> np.ndarray:
     with suppress(CausalError):  # trouble in a column matters only when it is used
         return sort_cells(batch, name, marks=marks).numbers
     return np.full(len(batch), np.nan)

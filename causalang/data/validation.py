@@ -17,7 +17,7 @@ from causalang.data.spellings import (
     CURRENCIES,
     GROUPED_BY_DOTS,
     UNCALCULATED,
-    Marks,
+    NumberMarks,
     number_pattern,
     plain_letters,
     truth_of,
@@ -27,8 +27,14 @@ from causalang.dsl.errors import CausalError
 from causalang.messages import Message
 
 _STYLES = [
-    *(Marks(",", None), Marks(".", ","), Marks(",", "."), Marks(".", " "), Marks(",", " ")),
-    *(Marks(".", "'"), Marks(".", None)),
+    *(
+        NumberMarks(",", None),
+        NumberMarks(".", ","),
+        NumberMarks(",", "."),
+        NumberMarks(".", " "),
+        NumberMarks(",", " "),
+    ),
+    *(NumberMarks(".", "'"), NumberMarks(".", None)),
 ]
 _NO_LIST = re.compile(r"[0-9]{3},|^[-+]|^0,|,0")  # as against the answers 1,2 to one question
 _GENOTYPE = re.compile(r"(?:(.)\1)+")
@@ -99,7 +105,7 @@ class SavedColumn:
         )
 
 
-def _fits(words: Iterable[str]) -> tuple[dict[str, str], dict[Marks, list[str]]]:
+def _fits(words: Iterable[str]) -> tuple[dict[str, str], dict[NumberMarks, list[str]]]:
     """Some of the words, each without its unit; and those of them that each style can read."""
     tried = {word: word.strip(f"{CURRENCIES}% \u00a0") for word in islice(words, _WORDS_TRIED)}
     fits = {}
@@ -111,7 +117,7 @@ def _fits(words: Iterable[str]) -> tuple[dict[str, str], dict[Marks, list[str]]]
     return tried, fits
 
 
-def possible_marks(words: Iterable[str], options: ReadOptions) -> list[Marks]:
+def possible_marks(words: Iterable[str], options: ReadOptions) -> list[NumberMarks]:
     """The styles under which the words are numbers, and that the file does not speak against."""
     tried, fits = _fits(words)
     numbers = (tried[word] for found in fits.values() for word in found)
@@ -127,9 +133,9 @@ def possible_marks(words: Iterable[str], options: ReadOptions) -> list[Marks]:
     ]
     if options.decimal is None and "," not in written and "." in written:
         # Other columns do not settle 1.500, since some writers localise only some of them.
-        return [marks for marks in styles if len(fits[marks]) > len(fits[Marks(".", None)])]
+        return [marks for marks in styles if len(fits[marks]) > len(fits[NumberMarks(".", None)])]
     may_be_lists = not options.has_semicolons and not any(map(_NO_LIST.search, tried.values()))
-    return [] if may_be_lists and styles == [Marks(",", None)] else styles
+    return [] if may_be_lists and styles == [NumberMarks(",", None)] else styles
 
 
 def check_formulas(column: SavedColumn, words: Collection[str]) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from causalang.data import DataTable
 from causalang.data.block import MAX_MISSING_SHARE
 from causalang.data.column import MOST_CODES, distinct
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.expr.coding import keys_of

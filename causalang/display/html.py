@@ -47,7 +47,7 @@ def as_html_fragment(report: Iterable[blocks.Block]) -> str:
     # MyST makes Word and PDF from this. It drops MathML and each <div>, but keeps hidden text.
     parts = (
         f"{_block(block)}<p hidden>{escape(block.text)}</p>"
-        if isinstance(block, blocks.Formula)
+        if isinstance(block, blocks.Maths)
         else _block(block)
         for block in report
     )
@@ -121,7 +121,7 @@ def _block(block: blocks.Block) -> str:
             return _table(block)
         case blocks.Outline(text, children):
             return f"<p>{escape(text)}</p>{_list(children, 0)}"
-        case blocks.Formula():
+        case blocks.Maths():
             pieces = mathml(block.latex).split("<wbr>")
             widest = max(maths.width_in_ems(piece) for piece in pieces)
             return fitted(f'<div class="causal-formula">{"<wbr>".join(pieces)}</div>', widest)

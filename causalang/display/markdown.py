@@ -50,7 +50,7 @@ def _block(block: blocks.Block, link_to: Callable[[Chart], str] | None) -> str:
                 for depth, text in outline_items(block)
             )
             return "\n".join(lines).rstrip()
-        case blocks.Formula():
+        case blocks.Maths():
             return fenced(block.latex, "math")
         case blocks.Code():
             return fenced(block.text, "causal")

@@ -19,7 +19,7 @@ from causalang.messages import Message
 math_core = Deferred("math_core")
 
 
-class Maths(NamedTuple):
+class WrittenMaths(NamedTuple):
     latex: str
     is_display: bool
     place: Span
@@ -56,7 +56,7 @@ _LINES = re.compile(r"\s*\\begin\{(align|gather)ed\}(.*)\\end\{\1ed\}\s*", re.DO
 _NESTING = re.compile(r"\\begin\b|\\end\b|\\newline\b|\\.|[{}]", re.DOTALL)
 
 
-def typeset(formulas: Sequence[Maths]) -> list[str]:
+def typeset(formulas: Sequence[WrittenMaths]) -> list[str]:
     """The formulas of one document, which share their numbers, labels and `\\newcommand`s."""
     if not formulas:
         return []
@@ -118,7 +118,7 @@ def _for_chromium(mathml: str) -> str:
     return re.sub("<mo>(?=[′″‴])", '<mo class="causal-prime">', mathml)
 
 
-def _respelt(maths: Maths) -> str:
+def _respelt(maths: WrittenMaths) -> str:
     """What KaTeX takes and math-core does not, in other words."""
     latex = maths.latex
     if re.search(r"\d%", latex):

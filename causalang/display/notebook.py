@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from causalang.display import html, markdown, pictures
 from causalang.display.text import as_text
-from causalang.dsl.blocks import Block, Formula, Outline, Table, Text
+from causalang.dsl.blocks import Block, Maths, Outline, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Diagram
 from causalang.dsl.terminal import width
@@ -58,7 +58,7 @@ def _markdown(blocks: Iterable[Block]) -> str:
     """As Pandoc and MyST read it."""
 
     def written(block: Block) -> str:
-        if isinstance(block, Formula):
+        if isinstance(block, Maths):
             return f"$$\n{block.latex}\n$$"
         if isinstance(block, Outline) and _depth_exceeds(block, _DEEPEST_LIST):
             return markdown.fenced(as_text([block]), "text")

@@ -51,9 +51,9 @@ def _lines(block: blocks.Block, columns: int) -> Iterable[str]:
             return _table(block)
         case blocks.Outline():
             return _outline(block, columns)
-        case blocks.Formula() | blocks.Code():
+        case blocks.Maths() | blocks.Code():
             return block.text.split("\n")
-        case blocks.Histogram():
+        case blocks.TextHistogram():
             return _histogram(block)
         case Diagram():
             return _diagram(block)
@@ -110,7 +110,7 @@ def _outline(outline: blocks.Outline, columns: int) -> Iterator[str]:
         yield from _wrap(text, columns, "  " * (depth - 1) + "- " if depth else "")
 
 
-def _histogram(histogram: blocks.Histogram) -> Iterator[str]:
+def _histogram(histogram: blocks.TextHistogram) -> Iterator[str]:
     starts = [format_number(float(f"{edge:.5g}")) for edge in histogram.edges[:-1]]
     room, tallest = max(map(len, starts)), max(1, *histogram.counts)
     for start, count in zip(starts, histogram.counts, strict=True):

@@ -34,7 +34,9 @@ class Outline(NamedTuple):
     children: Sequence["Outline"] = ()
 
 
-class Formula(NamedTuple):
+class Maths(NamedTuple):
+    """A formula, as plain text and as LaTeX."""
+
     text: str
     latex: str
 
@@ -45,11 +47,11 @@ class Code(NamedTuple):
     text: str
 
 
-class Histogram(NamedTuple):
+class TextHistogram(NamedTuple):
     """Counts between `edges`, small enough to print as text."""
 
     edges: Sequence[float]
     counts: Sequence[int]
 
 
-Block = Text | Details | Table | Outline | Formula | Code | Histogram | Diagram | Chart
+Block = Text | Details | Table | Outline | Maths | Code | TextHistogram | Diagram | Chart

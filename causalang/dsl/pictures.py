@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from causalang.messages import Prose
 
-Role = Literal["plain", "treatment", "outcome"]
+VertexRole = Literal["plain", "treatment", "outcome"]
 LinkKind = Literal["->", "<->", "--"]
 Status = Literal["plain", "causal", "open", "blocked", "cut"]  # `do` takes a cut edge away
 
@@ -18,7 +18,7 @@ class Vertex(NamedTuple):
     """
 
     name: str
-    role: Role = "plain"
+    role: VertexRole = "plain"
     latent: bool = False
     conditioned: bool = False
     selected: bool = False

@@ -49,7 +49,7 @@ class Uncertain(float):
         return number
 
 
-class Range(list[float]):
+class Bounds(list[float]):
     """Bounds as an operand: two numbers, which `low` and `high` read."""
 
     @property

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.data import RowBlock
+from causalang.data.block import RowBlock
 from causalang.dsl.errors import CausalError
 from causalang.expr.coding import keys_of
 from causalang.graph.store import Graph

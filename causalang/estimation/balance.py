@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.data import Column
+from causalang.data.column import Column
 from causalang.dsl.errors import CausalError
 from causalang.estimation.models import is_category
 from causalang.estimation.plan import Weigher
@@ -18,7 +18,7 @@ from causalang.stats.design import MAX_COLUMNS, Design
 from causalang.stats.intervals import p_value
 
 
-class Difference(NamedTuple):
+class Imbalance(NamedTuple):
     """`before` and `after` are in units of the unweighted spread, and None where there is none."""
 
     variable: str
@@ -29,7 +29,7 @@ class Difference(NamedTuple):
     p: float | None
 
 
-def differences(sample: Sample, names: Sequence[str], weigh: Weigher | None) -> list[Difference]:
+def differences(sample: Sample, names: Sequence[str], weigh: Weigher | None) -> list[Imbalance]:
     columns = sample.table.columns(names)
     for column in columns:
         if len(column.levels) > MAX_COLUMNS:
@@ -55,7 +55,7 @@ def differences(sample: Sample, names: Sequence[str], weigh: Weigher | None) -> 
         ]
 
 
-def term_differences(sample: Sample, design: Design, weigh: Weigher | None) -> list[Difference]:
+def term_differences(sample: Sample, design: Design, weigh: Weigher | None) -> list[Imbalance]:
     """The same for each column of a design, after its intercept."""
     sample = sample.effective
 
@@ -111,7 +111,7 @@ def _sums(
 
 def _differences(
     column: Column, centre: float, sums: np.ndarray, is_weighted: bool
-) -> list[Difference]:
+) -> list[Imbalance]:
     if is_category(column):
         sizes = sums.sum(axis=1, keepdims=True)
         means = sums / sizes
@@ -129,7 +129,7 @@ def _differences(
     z = gaps[0] / np.sqrt((spreads[:2] / sizes[:2]).sum(axis=0))
     df = max(float(sizes[:2].min()) - 1, 1)
     found = [
-        Difference(
+        Imbalance(
             label,
             _finite(means[0, i] + centre),
             _finite(means[1, i] + centre),

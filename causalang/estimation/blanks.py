@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalang.data import DataTable
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.checks import BEYOND_CHANCE

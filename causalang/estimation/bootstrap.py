@@ -7,8 +7,8 @@ from math import isfinite
 
 import numpy as np
 
-from causalang.data import DataTable
 from causalang.data.cluster import spread
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.cells import MOST_SORTED

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Set
 from typing import NamedTuple
 
-from causalang.data.formula import INTERCEPT, Formula
+from causalang.data.formula import INTERCEPT, ModelFormula
 from causalang.dsl import tree
 from causalang.dsl.unparse import unparse
 from causalang.graph.adjustment import Adjustment, Criterion
@@ -44,7 +44,7 @@ class Mark(NamedTuple):
 class Marks:
     """The marks of a formula's terms. A latent variable that it reads counts as observed."""
 
-    def __init__(self, graph: Graph, formula: Formula, binary: Set[str]) -> None:
+    def __init__(self, graph: Graph, formula: ModelFormula, binary: Set[str]) -> None:
         self._formula = formula
         self._outcomes = set(tree.names_in(formula.outcome))
         self._regressors = set(formula.regressors)

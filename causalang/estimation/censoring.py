@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from causalang.data import DataTable
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse

@@ -13,7 +13,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from causalang.data import DataTable, RowBlock
+from causalang.data.block import RowBlock
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.checks import BEYOND_CHANCE

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.data import DataTable, RowBlock
+from causalang.data.block import RowBlock
+from causalang.data.table import DataTable
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
 from causalang.estimation.assignment import Assignment, assignment_of, causes_of, cells_in

@@ -17,7 +17,7 @@ from functools import partial
 
 import numpy as np
 
-from causalang.data import Column
+from causalang.data.column import Column
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.cells import few_values

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from causalang.data import DataTable, RowBlock
+from causalang.data.block import RowBlock
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.expr.formulas import equality
 from causalang.expr.quantities import Effect, Quantity, parts_of

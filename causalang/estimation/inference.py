@@ -7,8 +7,8 @@ from math import inf, isfinite, isnan
 
 import numpy as np
 
-from causalang.data import DataTable
 from causalang.data.block import MAX_MISSING_SHARE
+from causalang.data.table import DataTable
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
 from causalang.dsl.unparse import unparse

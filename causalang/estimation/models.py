@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from causalang.data import Column
+from causalang.data.column import Column
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.data import DataTable, RowBlock
+from causalang.data.block import RowBlock
 from causalang.data.formula import (
     INTERCEPT,
     Coefficient,
-    Formula,
+    ModelFormula,
     outcome_of,
     regressors,
 )
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
@@ -37,7 +38,7 @@ _STILL_MOVING = 0.1  # a step in the log odds that a logit with a maximum no lon
 class Regression(NamedTuple):
     """`total` and `residual` are sums of squares, or for a logit deviances."""
 
-    formula: Formula
+    formula: ModelFormula
     coefficients: list[Coefficient]
     values: np.ndarray
     errors: np.ndarray | None  # None with no more rows than coefficients; NaN where clusters cancel
@@ -68,7 +69,7 @@ class Regression(NamedTuple):
 
 
 def fit_formula(
-    formula: Formula, table: DataTable, family: str, se: str, cluster: str | None
+    formula: ModelFormula, table: DataTable, family: str, se: str, cluster: str | None
 ) -> Regression:
     everything = table.read([*formula.names, *([cluster] if cluster else [])])
     outcome = outcome_of(formula, everything)

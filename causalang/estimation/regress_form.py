@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.data import DataTable
-from causalang.data.formula import INTERCEPT, Formula
+from causalang.data.formula import INTERCEPT, ModelFormula
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.causal_marks import Mark
@@ -34,7 +34,11 @@ class _Misfits(NamedTuple):
 
 
 def judged_by_form(
-    formula: Formula, table: DataTable, family: str, cluster: str | None, marks: list[Mark | None]
+    formula: ModelFormula,
+    table: DataTable,
+    family: str,
+    cluster: str | None,
+    marks: list[Mark | None],
 ) -> tuple[list[Mark | None], list[Message]]:
     """A mark is withdrawn where a fuller form gives another effect; the messages say so."""
     variables = {mark.variable for mark in marks if mark and mark.causal and mark.variable}
@@ -58,7 +62,9 @@ def judged_by_form(
     return list(withdrawn), [reason]
 
 
-def _misfits(formula: Formula, sample: Sample, link: str, variables: Collection[str]) -> _Misfits:
+def _misfits(
+    formula: ModelFormula, sample: Sample, link: str, variables: Collection[str]
+) -> _Misfits:
     columns = sample.table.columns(formula.regressors)
     codes = {column.name for column in columns if column.kind == "codes"}
 

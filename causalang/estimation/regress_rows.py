@@ -5,7 +5,7 @@ The rules are those of `estimate`, except that the formula is fitted as written,
 
 from dataclasses import replace
 
-from causalang.data.formula import Coefficient, Formula
+from causalang.data.formula import Coefficient, ModelFormula
 from causalang.dsl.errors import CausalError
 from causalang.estimation import censoring
 from causalang.estimation.estimands import Estimand
@@ -18,7 +18,7 @@ from causalang.expr.quantities import Effect
 
 
 def refusal_for(
-    request: Request, formula: Formula, coefficient: Coefficient, variable: str
+    request: Request, formula: ModelFormula, coefficient: Coefficient, variable: str
 ) -> CausalError | None:
     """What `estimate` would say of these rows, for the effect of the coefficient's variable."""
     table, missing = request.table, request.common.missing

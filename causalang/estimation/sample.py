@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from causalang.data import Column, DataTable, RowBlock
-from causalang.data.block import add
+from causalang.data.block import RowBlock, add
+from causalang.data.column import Column
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.estimation.estimands import Group, Regime
 from causalang.expr.coding import keys_of

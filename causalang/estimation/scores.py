@@ -10,8 +10,8 @@ from math import inf, log
 
 import numpy as np
 
-from causalang.data import DataTable
-from causalang.data.formula import INTERCEPT, Formula, event_of, read_formula
+from causalang.data.formula import INTERCEPT, ModelFormula, event_of, read_formula
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
@@ -97,7 +97,7 @@ def _misfit(
     return CausalError("propensity-form", problem, advice)
 
 
-def _lacking_terms(plan: Plan, sample: Sample, formula: Formula) -> Sequence[tree.Expr]:
+def _lacking_terms(plan: Plan, sample: Sample, formula: ModelFormula) -> Sequence[tree.Expr]:
     """The score must also hold within the subgroup, and beside the other adjusted variables."""
     names = list(
         dict.fromkeys([*formula.regressors, *plan.adjust, *variables_in(plan.estimand.given)])
@@ -114,7 +114,7 @@ def _lacking_terms(plan: Plan, sample: Sample, formula: Formula) -> Sequence[tre
     return [term for term in terms if term not in formula.terms]
 
 
-def _gain_in_fit(formula: Formula, name: str, table: DataTable, other: DataTable) -> float:
+def _gain_in_fit(formula: ModelFormula, name: str, table: DataTable, other: DataTable) -> float:
     """The likelihood-ratio statistic of the two tables' scores."""
     block = table.read([name, *tree.names_in(formula.outcome)])
     own, fuller, event = block[name], other.read([name])[name], event_of(formula, block)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalang.data import DataTable, folded
+from causalang.data.spellings import folded
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse

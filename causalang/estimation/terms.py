@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from causalang.data import Column
+from causalang.data.column import Column
 from causalang.dsl import tree
 from causalang.estimation.estimands import Group
 from causalang.estimation.models import ForRows, design_for, is_category, membership

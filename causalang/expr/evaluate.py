@@ -10,7 +10,7 @@ from typing import Any
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.dsl.results import Listing, Range, Uncertain
+from causalang.dsl.results import Bounds, Listing, Uncertain
 from causalang.dsl.symbolic import Symbolic
 from causalang.dsl.unparse import unparse
 from causalang.dsl.words import FUNCTIONS
@@ -84,7 +84,7 @@ def has_leaves(expr: tree.Expr) -> bool:
 def apply(operator: str, values: list[Any], expr: tree.Expr, rows: Any = None) -> Any:
     """One operator or function on values; `expr` is what an error points at."""
     if operator in ("se", "low", "high"):
-        if not isinstance(values[0], Uncertain if operator == "se" else Uncertain | Range):
+        if not isinstance(values[0], Uncertain if operator == "se" else Uncertain | Bounds):
             raise wrong_type(
                 expr,
                 Message("{operator} takes an estimate", operator=operator),

@@ -71,7 +71,7 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class Value:
+class ValueOf:
     """An expression of the values of variables: the first y of Σ_y y P(y)."""
 
     expression: tree.Expr
@@ -141,7 +141,7 @@ class Root(_Compound):
         return (self.body,)
 
 
-Formula = Probability | Mean | Value | Sum | Product | Combination | Root
+Formula = Probability | Mean | ValueOf | Sum | Product | Combination | Root
 
 ONE = Product(())
 
@@ -279,7 +279,7 @@ def fix(formula: Formula, values: Mapping[str, Level | Shift]) -> Formula:
             return Probability(fixed(outcomes), fixed(given), fixed(do))
         case Mean(expression, given):
             return Mean(expression, fixed(given))
-        case Value(expression):
+        case ValueOf(expression):
             return value_of(_substitute(expression, values))
         case Sum(over, body):
             return Sum(over, fix(body, values))
@@ -294,7 +294,7 @@ def fix(formula: Formula, values: Mapping[str, Level | Shift]) -> Formula:
 def average(expression: tree.Expr, over: Names, distribution: Formula) -> Formula:
     """Σ expression × distribution, over some of the expression's variables. It is written with a
     mean where it can be, so that those variables need not be discrete."""
-    if over and over == Value(expression).free:
+    if over and over == ValueOf(expression).free:
         match distribution:
             case Probability(outcomes, given) if over <= outcomes:
                 others = outcomes - over
@@ -314,7 +314,7 @@ def average(expression: tree.Expr, over: Names, distribution: Formula) -> Formul
 def value_of(expression: tree.Expr) -> Formula:
     """The expression as a factor, worked out if it has no variables."""
     if tree.names_in(expression):
-        return Value(expression)
+        return ValueOf(expression)
     number = evaluate(tree.Binary("*", tree.Constant(1), expression, span=expression.span), str)
     return ONE if number == 1 else Combination(((number, ONE),))
 

@@ -26,7 +26,7 @@ from causalang.expr.formulas import (
     Product,
     Root,
     Sum,
-    Value,
+    ValueOf,
     observations,
     walk,
 )
@@ -93,7 +93,7 @@ def companions(formula: Formula) -> list[Axes]:
     for part in walk(formula):
         if isinstance(part, Sum):
             uses.append(part.over)
-        elif isinstance(part, Value):
+        elif isinstance(part, ValueOf):
             uses += [[name] for name in part.free]
     places: dict[str, list[int]] = {}
     for place, names in enumerate(uses):
@@ -151,7 +151,7 @@ class _Evaluator:
                 return self._quotient(
                     axes, self._table(numerator), self._table(denominator), denominator
                 )
-            case Value(expression):
+            case ValueOf(expression):
                 return _Node(axes, self._values(expression, axes), lambda slope: None)
             case Sum(_, Product(factors, ())) | Product(factors, ()):
                 return self._contraction(axes, list(map(self.node, factors)))

@@ -24,7 +24,7 @@ from causalang.expr.formulas import (
     Root,
     Shift,
     Sum,
-    Value,
+    ValueOf,
     is_event,
     items_of,
     observations,
@@ -249,7 +249,7 @@ class _Printer:
                 inside = self._expression(expression, {})
                 inside += self._conditions(given, frozenset(), primes)
                 return f"P({inside})" if is_event(expression) else f"E[{inside}]"
-            case Value(expression):
+            case ValueOf(expression):
                 text = self._expression(expression, primes)
                 if is_event(expression):
                     return f"1[{text}]"

@@ -87,18 +87,21 @@ class Page:
                     self._embed(child, self.notes.lines(token))
         return parser.renderer.render(self.notes.tokens, parser.options, {})
 
-    def _formulas(self) -> Iterator[tuple[int, maths.Maths]]:
+    def _formulas(self) -> Iterator[tuple[int, maths.WrittenMaths]]:
         """Each by the id of its token."""
         for token in self.notes.tokens:
             if token.type == "math_block" or _language(token) == "math":
-                yield id(token), maths.Maths(token.content, True, self.notes.lines(token))
+                yield id(token), maths.WrittenMaths(token.content, True, self.notes.lines(token))
             for child in (child for child in token.children or () if child.tag == "math"):
                 row = (token.map or [0])[0] + child.meta["row"]
                 place = self.notes.source.span_of_rows(row, row + child.content.count("\n"))
                 if child.type == "math_unclosed":
                     hint = Message("end the maths with $$")
                     raise CausalError("maths", Message("this $$ is never closed"), hint, place)
-                yield id(child), maths.Maths(child.content, child.type == "math_display", place)
+                yield (
+                    id(child),
+                    maths.WrittenMaths(child.content, child.type == "math_display", place),
+                )
 
     def _formula(self, token: Token) -> str:
         mathml = self._mathml[id(token)]

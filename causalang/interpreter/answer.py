@@ -8,7 +8,7 @@ from causalang.display.text import as_text, format_cell
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Table
 from causalang.dsl.errors import CausalError
-from causalang.dsl.results import Range, Result
+from causalang.dsl.results import Bounds, Result
 from causalang.interpreter.digits import with_digits
 from causalang.lazy import pd
 from causalang.messages import Message, rendered, speaking
@@ -67,7 +67,7 @@ class Answer:
         return str(shown)
 
     def _in_words(self) -> str | None:
-        if isinstance(self._result.operand, Range):
+        if isinstance(self._result.operand, Bounds):
             return str(with_digits(self._result.operand.words, self._digits))
         match self.value:
             case bool() | int() | float() | str():

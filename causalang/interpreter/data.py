@@ -6,25 +6,18 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from causalang.data import cells, formula, readers, recipe, trials, typed
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.expr.lineage import Lineage
 from causalang.interpreter.model import Model
 from causalang.interpreter.session import Session
 from causalang.interpreter.simulation import current_source
-from causalang.lazy import Deferred, np
+from causalang.lazy import np
 from causalang.messages import Message
 
 if TYPE_CHECKING:
-    from causalang import data
-    from causalang.data import DataSource, DataTable, Recipe, cells, formula, readers, trials, typed
-else:
-    data = Deferred("causalang.data")
-    cells = Deferred("causalang.data.cells")
-    formula = Deferred("causalang.data.formula")
-    readers = Deferred("causalang.data.readers")
-    trials = Deferred("causalang.data.trials")
-    typed = Deferred("causalang.data.typed")
+    from causalang.data.table import DataSource, DataTable
 
 UNWEIGHTED = Message("These are the sampled rows, without their weights. `estimate` uses those.")
 
@@ -67,11 +60,13 @@ def table_before_selection(session: Session) -> "DataTable":
     return session.model.derived("unselected", lambda: _build(session))
 
 
-def recipe_of(model: Model, claimed: frozenset[str] = frozenset()) -> "Recipe":
+def recipe_of(model: Model, claimed: frozenset[str] = frozenset()) -> "recipe.Recipe":
     def predict(table: "DataTable", written: tree.Expr, is_chance: bool) -> "np.ndarray":
         return formula.fitted_values(table, written, is_chance)
 
-    return data.Recipe(dict(model.bindings), model.own_filters, dict(model.types), claimed, predict)
+    return recipe.Recipe(
+        dict(model.bindings), model.own_filters, dict(model.types), claimed, predict
+    )
 
 
 def _unbind(session: Session, names: set[str]) -> None:
@@ -130,8 +125,8 @@ def _selected_rows(session: Session) -> "DataTable":
         filters.append(tree.equals(model.bindings.get(name, tree.Name(name)), 1))
     if not filters:
         return table
-    recipe = replace(table.recipe, filters=(*table.recipe.filters, *filters))
-    return table.source.table(recipe, session.cluster)
+    selected = replace(table.recipe, filters=(*table.recipe.filters, *filters))
+    return table.source.table(selected, session.cluster)
 
 
 def _stand_in(session: Session) -> "DataSource":

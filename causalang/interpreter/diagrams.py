@@ -6,7 +6,7 @@ from typing import cast
 
 from causalang.display import dot, mermaid, pictures, tikz
 from causalang.dsl.errors import CausalError
-from causalang.dsl.pictures import Chart, Diagram, Link, Role, Vertex
+from causalang.dsl.pictures import Chart, Diagram, Link, Vertex, VertexRole
 from causalang.graph.formats import dagitty
 from causalang.interpreter.model import Model
 from causalang.interpreter.session import Session
@@ -15,7 +15,7 @@ from causalang.messages import Message
 PICTURE_ENDINGS = (".svg", ".png", ".pdf")
 GRAPH_ENDINGS = (*PICTURE_ENDINGS, ".tex", ".dot", ".gv", ".mmd", ".mermaid", ".dagitty")
 
-_ROLES: dict[str, Role] = {"exposure": "treatment", "outcome": "outcome"}
+_ROLES: dict[str, VertexRole] = {"exposure": "treatment", "outcome": "outcome"}
 
 
 def attributes_of(vertex: Vertex) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from causalang.data import DataTable
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.blocks import Text
 from causalang.dsl.errors import CausalError

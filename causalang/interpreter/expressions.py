@@ -6,7 +6,7 @@ from typing import Any
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Table, Text
 from causalang.dsl.errors import CausalError, Correction, did_you_mean
-from causalang.dsl.results import Listing, Range, Result, Uncertain
+from causalang.dsl.results import Bounds, Listing, Result, Uncertain
 from causalang.dsl.symbolic import Symbolic
 from causalang.dsl.unparse import unparse
 from causalang.dsl.words import DISTRIBUTIONS, FUNCTIONS, TAKEN, TRUTH_VALUES
@@ -97,7 +97,7 @@ def _answer_expression(session: Session, expr: tree.Expr) -> Result:
     label = f"{unparse(expr)} = " if is_constant else ""
 
     def report() -> Iterator[Block]:
-        if isinstance(value, Range):
+        if isinstance(value, Bounds):
             yield Text(value.words, "answer")
         elif not isinstance(value, list):
             yield Text(label + _format(value), "answer")

@@ -16,7 +16,7 @@ from causalang.messages import Message, Prose
 from causalang.messages.names import format_name
 
 if TYPE_CHECKING:
-    from causalang.data import DataSource
+    from causalang.data.table import DataSource
     from causalang.datalog.clauses import Clauses
     from causalang.scm.system import Declared
 

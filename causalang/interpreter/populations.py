@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from causalang.data import DataTable, RowBlock
+from causalang.data.block import RowBlock
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.expr.coding import level_codes

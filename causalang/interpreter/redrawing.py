@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalang.data import ArraySource, DataSource, DataTable
-from causalang.data.table import Decoded
+from causalang.data.table import ArraySource, DataSource, DataTable, Decoded
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.assignment import Assignment, assignment_of, causes_of

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from causalang.data import writing
 from causalang.dsl import tree
 from causalang.dsl.blocks import Table, Text
 from causalang.dsl.errors import CausalError
@@ -14,14 +14,8 @@ from causalang.interpreter.expressions import answer, is_question
 from causalang.interpreter.kinds import TEXT
 from causalang.interpreter.registry import QUESTIONS, Option
 from causalang.interpreter.session import Session
-from causalang.lazy import Deferred
 from causalang.messages import Message, Prose
 from causalang.messages.names import Symbol, format_literal
-
-if TYPE_CHECKING:
-    from causalang.data import writing
-else:
-    writing = Deferred("causalang.data.writing")
 
 FILE = Option(
     "file",

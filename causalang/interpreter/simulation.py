@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from causalang.data import table
 from causalang.dsl import tree
 from causalang.expr.quantities import column_name
 from causalang.interpreter.model import Model
-from causalang.lazy import Deferred
 
 if TYPE_CHECKING:
-    from causalang import data
     from causalang.scm.simulation import Simulation
-else:
-    data = Deferred("causalang.data")
 
 
 def simulation_of(model: Model) -> "Simulation | None":
@@ -25,14 +22,14 @@ def simulation_of(model: Model) -> "Simulation | None":
     return simulation if selected == simulation.selected else replace(simulation, selected=selected)
 
 
-def draw(simulation: "Simulation", outcomes: Sequence[tree.Expr] = ()) -> "data.DataSource":
+def draw(simulation: "Simulation", outcomes: Sequence[tree.Expr] = ()) -> "table.DataSource":
     """A column for each variable, and for each of these potential outcomes."""
     variables = [*map(tree.Name, simulation.system.written), *outcomes]
     columns = zip(map(column_name, variables), simulation.values(variables), strict=True)
-    return data.ArraySource(dict(columns), origin=simulation)
+    return table.ArraySource(dict(columns), origin=simulation)
 
 
-def current_source(model: Model) -> "data.DataSource | None":
+def current_source(model: Model) -> "table.DataSource | None":
     """The model's data. A simulation is drawn again if `selected` has changed since."""
     simulation = simulation_of(model)
     if simulation is None or model.data is None or simulation is model.data.origin:

@@ -31,7 +31,7 @@ from causalang.scm import simulation as simulations
 from causalang.scm import system as systems
 
 if TYPE_CHECKING:
-    from causalang.data import DataTable
+    from causalang.data.table import DataTable
     from causalang.interpreter.session import Session
     from causalang.scm.simulation import Simulation
     from causalang.scm.system import System

@@ -11,7 +11,7 @@ from typing import Any
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Table, Text
 from causalang.dsl.errors import CausalError
-from causalang.dsl.results import Range, Result
+from causalang.dsl.results import Bounds, Result
 from causalang.dsl.unparse import unparse
 from causalang.estimation.bounds.ranges import Bound, Bounder
 from causalang.estimation.bounds.target import as_mean, require_levels
@@ -115,7 +115,7 @@ def bounds(
 
     if quantity.columns:
         return Result([cell | {"value": one.ends} for cell, one in rows], report, fields, explain)
-    return Result(rows[0][1].ends, report, fields, explain, operand=Range(rows[0][1].ends))
+    return Result(rows[0][1].ends, report, fields, explain, operand=Bounds(rows[0][1].ends))
 
 
 def pointer(session: Session, quantity: Quantity, advice: Prose | None) -> Prose | None:

@@ -14,6 +14,8 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from causalang.data import column as summaries
+from causalang.data import readers
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Table, Text
 from causalang.dsl.errors import CausalError
@@ -34,17 +36,13 @@ from causalang.interpreter.data import (
 from causalang.interpreter.model import Model
 from causalang.interpreter.registry import Kind, Option, Parameter, Topic, declaration, question
 from causalang.interpreter.session import Session
-from causalang.lazy import Deferred, np
+from causalang.lazy import np
 from causalang.messages import Message, Prose
 from causalang.messages.names import format_name
 
-# Deferred, since `bind` and `keep` also serve a model that has only a graph.
-if TYPE_CHECKING:
-    from causalang.data import Column, DataSource, DataTable, readers
-    from causalang.data import column as summaries
-else:
-    readers = Deferred("causalang.data.readers")
-    summaries = Deferred("causalang.data.column")
+if TYPE_CHECKING:  # `bind` and `keep` also serve a model that has only a graph
+    from causalang.data.column import Column
+    from causalang.data.table import DataSource, DataTable
 
 MAX_SKIPPED_ROWS = 10_000
 MAX_BINDING_PARTS = 20_000  # with the earlier bindings in it written out

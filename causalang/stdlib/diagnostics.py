@@ -15,7 +15,7 @@ from causalang.dsl.blocks import Block, Details, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.results import Result
-from causalang.estimation.balance import Difference, differences, term_differences
+from causalang.estimation.balance import Imbalance, differences, term_differences
 from causalang.estimation.checks import BEYOND_CHANCE
 from causalang.estimation.estimands import Group
 from causalang.estimation.methods import all_methods
@@ -165,14 +165,14 @@ _OF_BALANCE = Message(
 )
 
 
-def _size(row: Difference, is_adjusted: bool) -> float:
+def _size(row: Imbalance, is_adjusted: bool) -> float:
     gap = row.after if is_adjusted else row.before
     if gap is not None:
         return abs(gap)
     return 0.0 if row.treated is None or row.control is None else math.inf
 
 
-def _verdict(found: list[Difference], remaining: list[float], is_adjusted: bool) -> Message:
+def _verdict(found: list[Imbalance], remaining: list[float], is_adjusted: bool) -> Message:
     if not found:
         return Message("the graph has no observed variable from before the treatment to compare")
 
@@ -195,7 +195,7 @@ def _verdict(found: list[Difference], remaining: list[float], is_adjusted: bool)
     )
 
 
-def _against_chance(found: list[Difference], treatment: str) -> Iterator[Text]:
+def _against_chance(found: list[Imbalance], treatment: str) -> Iterator[Text]:
     tests = [(row.p, row.variable) for row in found if row.p is not None]
     if tests and min(tests)[0] * len(tests) < BEYOND_CHANCE:
         p, variable = min(tests)
@@ -211,20 +211,20 @@ def _against_chance(found: list[Difference], treatment: str) -> Iterator[Text]:
         )
 
 
-def _label(row: Difference) -> str:
+def _label(row: Imbalance) -> str:
     """A chosen term has every digit of its knots, and may be far too long for a table."""
     text = re.sub(r"\d+\.\d{8,}", lambda digits: f"{float(digits[0]):.4g}", row.variable)
     return text if len(text) <= 60 else f"{text[:40]} ... {text[-15:]}"
 
 
-def _largest(found: list[Difference]) -> list[Difference]:
+def _largest(found: list[Imbalance]) -> list[Imbalance]:
     if len(found) <= _MOST_SHOWN:
         return found
     return sorted(found, key=lambda row: -max(_size(row, False), abs(row.after or 0)))[:_MOST_SHOWN]
 
 
 def _table(
-    plan: Plan, found: list[Difference], is_adjusted: bool, is_randomised: bool
+    plan: Plan, found: list[Imbalance], is_adjusted: bool, is_randomised: bool
 ) -> Iterator[Block]:
     headings = [
         Message("variable"),
@@ -248,7 +248,7 @@ def _table(
         )
 
 
-def _balance_chart(treatment: str, found: list[Difference]) -> Chart:
+def _balance_chart(treatment: str, found: list[Imbalance]) -> Chart:
     series = []
     for when, label in (
         ("before", Message("before adjustment")),

@@ -6,7 +6,7 @@ from functools import reduce
 from math import isfinite
 from typing import Literal, NamedTuple
 
-from causalang.data import DataTable
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Outline, Table, Text
 from causalang.dsl.pictures import Chart, Panel, Reference, Series

@@ -4,8 +4,9 @@ import os
 import re
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from causalang.data import recipe, writing
 from causalang.dsl import tree
 from causalang.dsl.blocks import Text
 from causalang.dsl.errors import CausalError
@@ -32,15 +33,9 @@ from causalang.interpreter.registry import (
     question,
 )
 from causalang.interpreter.session import Session
-from causalang.lazy import Deferred
 from causalang.messages import Message
 from causalang.messages.names import Symbol
 from causalang.stdlib import mechanism_files, model_text, table_imports
-
-if TYPE_CHECKING:
-    from causalang.data import recipe, writing
-else:
-    recipe, writing = Deferred("causalang.data.recipe"), Deferred("causalang.data.writing")
 
 _READING = ("sep", "decimal", "thousands", "encoding", "skip", "footer", "sheet", "na")
 _TABLE_ENDINGS = (

@@ -30,16 +30,14 @@ def product_of(parents: Mapping[str, Iterable[str]], settings: Interventions) ->
     return Product(tuple(factors))
 
 
-def written(formula: Formula) -> blocks.Formula:
-    return blocks.Formula(write(formula, TEXT), write(formula, LATEX))
+def written(formula: Formula) -> blocks.Maths:
+    return blocks.Maths(write(formula, TEXT), write(formula, LATEX))
 
 
-def equation(
-    names: Sequence[str], settings: Interventions, product: blocks.Formula
-) -> blocks.Formula:
+def equation(names: Sequence[str], settings: Interventions, product: blocks.Maths) -> blocks.Maths:
     free = [name for name in names if name not in settings]
     joint = written(probability(free, do=_items(settings, settings)))
-    return blocks.Formula(f"{joint.text} = {product.text}", f"{joint.latex} = {product.latex}")
+    return blocks.Maths(f"{joint.text} = {product.text}", f"{joint.latex} = {product.latex}")
 
 
 def _read_do(session: Session, expr: tree.Expr) -> tree.Expr:

@@ -6,9 +6,10 @@ from math import prod, sqrt
 
 import numpy as np
 
-from causalang.data import Column, DataTable, RowBlock
-from causalang.data.block import MAX_MISSING_SHARE
-from causalang.data.formula import INTERCEPT, Formula
+from causalang.data.block import MAX_MISSING_SHARE, RowBlock
+from causalang.data.column import Column
+from causalang.data.formula import INTERCEPT, ModelFormula
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
@@ -178,7 +179,7 @@ def _equation(table: DataTable, family: list[Column]) -> Mechanism:
     is_binary = own.kind == "binary"
     outcome = tree.equals(name, levels[1]) if is_binary else name
     try:
-        formula = Formula(outcome, (INTERCEPT, *terms))
+        formula = ModelFormula(outcome, (INTERCEPT, *terms))
         fit = fit_formula(formula, table, "logit" if is_binary else "linear", "classical", None)
         if fit.df < 1:
             message = Message("there are no more rows than coefficients")

@@ -87,7 +87,7 @@ def is_set_of(item: object, names: Container[str]) -> bool:
     return isinstance(item, frozenset) and all(member in names for member in item)
 
 
-class Page(Generic[T]):
+class FirstEntries(Generic[T]):
     """The first `limit` entries of a list, and whether that is all of it."""
 
     def __init__(self, entries: Callable[[], Iterable[T]], limit: int) -> None:
@@ -141,9 +141,11 @@ class Page(Generic[T]):
         )
 
 
-def page_of_sets(sets: Callable[[], Iterable[frozenset[str]]], limit: int) -> Page[frozenset[str]]:
+def page_of_sets(
+    sets: Callable[[], Iterable[frozenset[str]]], limit: int
+) -> FirstEntries[frozenset[str]]:
     """The smallest sets first."""
-    page = Page(sets, limit)
+    page = FirstEntries(sets, limit)
     page.shown.sort(key=lambda names: (len(names), sorted(names)))
     return page
 

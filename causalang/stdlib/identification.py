@@ -188,7 +188,7 @@ def _formula(
         route = reduce(lambda a, b: Message("{route}, and {other}", route=a, other=b), routes)
         yield Text(Message("Identified {route}.", route=route), "answer")
         left, latex_left = unparse(quantity.source), write_expression(quantity.source, LATEX)
-        yield blocks.Formula(f"{left} = {text}", f"{latex_left} = {latex}")
+        yield blocks.Maths(f"{left} = {text}", f"{latex_left} = {latex}")
         if details:
             yield Details(list(dict.fromkeys(details)))
         yield from (Text(note, "note") for note in _notes(found, selected))
@@ -321,7 +321,7 @@ def _numbered(taken: list[DoStep], events: Mapping[str, tree.Expr], kept: Names)
         yield Details([(f"{number}.", Message("{text:sentences}", text=sentences))])
         if step.right:
             text, latex = (_equation(step, notation, events) for notation in (TEXT, LATEX))
-            yield blocks.Formula("    " + text, latex)
+            yield blocks.Maths("    " + text, latex)
     if len(taken) > MOST_STEPS:
         note = Message("The steps are cut at {n}; the others are of the same kinds.", n=MOST_STEPS)
         yield Text(note, "note")

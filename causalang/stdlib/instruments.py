@@ -18,7 +18,7 @@ from causalang.stdlib.graph_answers import (
     DEFAULT_LIMIT,
     LIMIT,
     MOST_EXPLAINED,
-    Page,
+    FirstEntries,
     effect_notes,
     effect_of,
     outline_paths,
@@ -133,7 +133,7 @@ def _check_instruments(
 def _list_instruments(
     search: Instruments, limit: int, effect: Message, notes: list[Block]
 ) -> Result:
-    page = Page(search.all, limit)
+    page = FirstEntries(search.all, limit)
     page.shown.sort(key=lambda found: found[0])
 
     def report() -> Iterator[Block]:

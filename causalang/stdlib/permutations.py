@@ -6,7 +6,7 @@ from math import isqrt
 
 import numpy as np
 
-from causalang.data import DataTable
+from causalang.data.table import DataTable
 from causalang.dsl.blocks import Block, Table, Text
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.estimation.fisher import PermutationTest, permutation_test

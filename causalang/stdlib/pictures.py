@@ -7,7 +7,7 @@ from typing import Literal
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Text
 from causalang.dsl.errors import CausalError
-from causalang.dsl.pictures import Diagram, Link, Role
+from causalang.dsl.pictures import Diagram, Link, VertexRole
 from causalang.dsl.results import Result
 from causalang.expr.quantities import is_do
 from causalang.graph.marking import mark_edges
@@ -124,7 +124,7 @@ def _with_paths(model: Model, placed: Placed, treatment: str, outcome: str) -> D
     statuses = mark_edges(
         graph, treatment, outcome, (given | graph.selected) - {treatment, outcome}
     )
-    roles: dict[str, Role] = {treatment: "treatment", outcome: "outcome"}
+    roles: dict[str, VertexRole] = {treatment: "treatment", outcome: "outcome"}
     if treatment in placed.originals:  # ignorability is written with the outcome first
         roles = {
             treatment: "outcome",

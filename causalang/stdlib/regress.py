@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalang.data import DataTable
 from causalang.data.block import MAX_MISSING_SHARE
-from causalang.data.formula import Coefficient, Formula, read_formula
+from causalang.data.formula import Coefficient, ModelFormula, read_formula
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Outline, Table, Text
 from causalang.dsl.errors import CausalError
@@ -195,7 +195,7 @@ def _check_readable(session: Session, table: DataTable, name: tree.Name) -> None
         raise error.at(name.span) from None
 
 
-def _marks(model: Model, table: DataTable, formula: Formula) -> Marks | None:
+def _marks(model: Model, table: DataTable, formula: ModelFormula) -> Marks | None:
     graph = model.graph
     if not any(graph.parents.get(name) or name in graph.spouses for name in formula.names):
         return None
@@ -247,7 +247,7 @@ def _rows(fit: Regression, level: float, marks: list[Mark | None]) -> list[_Row]
     return rows
 
 
-def _true_effect(session: Session, formula: Formula, coefficient: Coefficient) -> float | None:
+def _true_effect(session: Session, formula: ModelFormula, coefficient: Coefficient) -> float | None:
     term, outcomes = coefficient.term, tree.names_in(formula.outcome)
     if not isinstance(term, tree.Name) or term.name in outcomes:
         return None

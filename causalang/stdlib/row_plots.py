@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalang.data import DataTable, binning
+from causalang.data import binning
 from causalang.data.binning import Extent, View
 from causalang.data.block import MAX_MISSING_SHARE
+from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.blocks import Text
 from causalang.dsl.errors import CausalError

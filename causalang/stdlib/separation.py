@@ -18,7 +18,7 @@ from causalang.stdlib.graph_answers import (
     DEFAULT_LIMIT,
     LIMIT,
     MOST_EXPLAINED,
-    Page,
+    FirstEntries,
     blocks_at,
     is_set_of,
     outline_paths,
@@ -178,7 +178,7 @@ def paths(
     _require_apart(*placed.sides)
     graph, x, y, held = placed.graph, placed.node(start), placed.node(end), placed.sides[2]
     notes = [*placed.renamings(), *_unheeded_selection(session, placed)]
-    page = Page(lambda: all_paths(graph, [x], [y]), limit)
+    page = FirstEntries(lambda: all_paths(graph, [x], [y]), limit)
     opened = graph.ancestors(held)
     judged = [(path, path.blockers(held, opened)) for path in page.shown]
     open_count = sum(not blockers for _, blockers in judged)
@@ -216,7 +216,7 @@ def paths(
     return page.result(rows, report, explain, lambda path: path.text)
 
 
-def _tally(page: Page[Path], open_count: int, x: str, y: str, given: Set[str]) -> Message:
+def _tally(page: FirstEntries[Path], open_count: int, x: str, y: str, given: Set[str]) -> Message:
     n = len(page.shown)
     tally = Message("{open:,} open, {blocked:,} blocked", open=open_count, blocked=n - open_count)
     listed = page.count(Message("{n:# path|# paths} between {x:name} and {y:name}", n=n, x=x, y=y))
@@ -350,7 +350,7 @@ def list_independencies(
 ) -> Result:
     graph = session.model.sample_graph
     statements = independencies.local if kind == "local" else independencies.testable
-    page = Page(lambda: statements(graph), limit)
+    page = FirstEntries(lambda: statements(graph), limit)
     notes = selection_notes(graph)
 
     def report() -> Iterator[Block]:

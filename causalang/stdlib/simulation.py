@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalang.data import DataSource
 from causalang.data.cluster import spread
+from causalang.data.table import DataSource
 from causalang.dsl import tree
-from causalang.dsl.blocks import Block, Details, Histogram, Table, Text
+from causalang.dsl.blocks import Block, Details, Table, Text, TextHistogram
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.results import Result, Uncertain
@@ -489,7 +489,7 @@ def _truth_label(key: RowKey) -> Message:
     return Message("true total effect") if key and key[0][0] == "term" else Message("true value")
 
 
-def _histogram(values: np.ndarray, most: int) -> Histogram:
+def _histogram(values: np.ndarray, most: int) -> TextHistogram:
     distinct = np.unique(values)
     bins: Any = min(most, int(sqrt(len(values))) + 1)
     if np.ptp(values) <= 1e-9 * np.abs(values).max():
@@ -501,7 +501,7 @@ def _histogram(values: np.ndarray, most: int) -> Histogram:
         bins = distinct[0] - step / 2 + width * np.arange(int((np.ptp(values) + step) / width) + 2)
     counts, edges = np.histogram(values, bins)
     counts = np.trim_zeros(counts, "b")
-    return Histogram(edges[: len(counts) + 1].tolist(), counts.tolist())
+    return TextHistogram(edges[: len(counts) + 1].tolist(), counts.tolist())
 
 
 def _chart(title: Message, found: dict[RowKey, SamplingDistribution]) -> Chart:

@@ -7,7 +7,7 @@ from typing import Any
 
 from causalang.data.formula import INTERCEPT, read_formula
 from causalang.dsl import tree
-from causalang.dsl.blocks import Block, Details, Formula, Table, Text
+from causalang.dsl.blocks import Block, Details, Maths, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.results import Result
 from causalang.dsl.symbolic import Symbolic, has_symbols
@@ -142,7 +142,7 @@ def population_regression(session: Session, written: tree.Expr, term: tree.Expr 
                 yield Details([(Message("intercept"), row["estimate"])])
                 continue
             name = write_expression(tree.Name(label), LATEX)
-            yield Formula(f"{label}: {row['estimate']}", rf"{name}: \quad {row['latex']}")
+            yield Maths(f"{label}: {row['estimate']}", rf"{name}: \quad {row['latex']}")
         if cells := [[r["term"], r["effect"], r["bias"]] for r in rows.values() if "bias" in r]:
             yield Table([Message("term"), Message("effect"), Message("bias")], cells)
             note = Message(
@@ -178,8 +178,8 @@ def _tree(value: float | Symbolic) -> tree.Expr:
     )
 
 
-def _equation(left: tree.Expr, value: float | Symbolic) -> Formula:
-    return Formula(
+def _equation(left: tree.Expr, value: float | Symbolic) -> Maths:
+    return Maths(
         f"{unparse(left)} = {unparse(_tree(value))}",
         f"{write_expression(left, LATEX)} = {latex_in_symbols(_tree(value))}",
     )

@@ -115,7 +115,7 @@ def _sums(
         if is_counted
         else Message("The working, from the observed variables alone:")
     )
-    yield blocks.Formula(
+    yield blocks.Maths(
         f"{unparse(quantity.source)} = {write(found.formula, TEXT, found.events)}",
         f"{write_expression(quantity.source, LATEX)} = {write(found.formula, LATEX, found.events)}",
     )
@@ -160,9 +160,9 @@ def _lines(terms: Sequence[Sequence[str]], in_a_line: int) -> Iterator[Block]:
             for side in zip(*terms[start : start + in_a_line], strict=True)
         )
         if start:
-            yield blocks.Formula(f"    + {text}", rf"\quad + {latex}")
+            yield blocks.Maths(f"    + {text}", rf"\quad + {latex}")
         else:
-            yield blocks.Formula(f"  = {text}", f"= {latex}")
+            yield blocks.Maths(f"  = {text}", f"= {latex}")
 
 
 def _numbers(formula: Formula, table: JointTable, is_counted: bool) -> list[str]:

@@ -7,7 +7,7 @@ import pexpect
 import pytest
 
 from causalang import CausalError
-from causalang.display.maths import Maths, typeset
+from causalang.display.maths import WrittenMaths, typeset
 from causalang.display.text import as_text
 from causalang.dsl.blocks import Text
 from causalang.dsl.source import NOWHERE
@@ -35,7 +35,7 @@ def test_a_hundred_formulas_keep_their_structure(snapshot):
     """Each was compared by eye with KaTeX's, in Chromium. Do so again for one that changes."""
     lines = []
     for latex in FORMULAS:
-        (mathml,) = typeset([Maths(latex, True, NOWHERE)])
+        (mathml,) = typeset([WrittenMaths(latex, True, NOWHERE)])
         shape = re.sub(r"</?(?:math|mrow|mi|mn|mo|mspace|mtext)\b[^>]*>", "", mathml)
         lines += [latex, "    " + re.sub(r"</\w+>", "⟩", re.sub(r"<(\w+)[^>]*>", r"⟨\1 ", shape))]
     assert "\n".join(lines) == snapshot(extension_class=TextFile)
@@ -43,7 +43,7 @@ def test_a_hundred_formulas_keep_their_structure(snapshot):
 
 @pytest.mark.parametrize("latex", [f for f in FORMULAS if r"\not" in f and r"\perp" in f])
 def test_a_stroke_is_never_lost(latex):
-    assert "⟂\u0338" in typeset([Maths(latex, False, NOWHERE)])[0]
+    assert "⟂\u0338" in typeset([WrittenMaths(latex, False, NOWHERE)])[0]
 
 
 @pytest.mark.parametrize(

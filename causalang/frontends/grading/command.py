@@ -8,22 +8,16 @@ from collections.abc import Iterator, Sequence
 from glob import glob
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING
 
+from causalang.data import readers, writing
 from causalang.dsl.errors import diagnostic
 from causalang.dsl.files import require_file
 from causalang.dsl.terminal import printable
 from causalang.frontends.console import Console, as_json
 from causalang.frontends.grading.key import Key, Point, read_key
-from causalang.frontends.grading.worker import Caps, Marks, Worker
+from causalang.frontends.grading.worker import Caps, Grade, Worker
 from causalang.interpreter.sandbox import Sandbox
-from causalang.lazy import Deferred
 from causalang.messages import Message, Prose
-
-if TYPE_CHECKING:
-    from causalang.data import readers, writing
-else:
-    readers, writing = Deferred("causalang.data.readers"), Deferred("causalang.data.writing")
 
 
 def grade(arguments: Namespace) -> None:
@@ -91,7 +85,7 @@ def _label(number: int, point: Point) -> Prose:
     return f"{number}. {point.name}" if point.name else Message("Point {n}", n=number)
 
 
-def _feedback(key: Key, marks: Marks, why: bool) -> str:
+def _feedback(key: Key, marks: Grade, why: bool) -> str:
     total = len(key.points)
     headline = Message(
         "{file}: {score} of {total}", file=marks.file, score=marks.score, total=total
@@ -106,7 +100,7 @@ def _feedback(key: Key, marks: Marks, why: bool) -> str:
     return printable("\n".join([str(headline), *(indent(line, "  ") for line in lines if line)]))
 
 
-def _record(key: Key, marks: Marks, why: bool) -> dict[str, object]:
+def _record(key: Key, marks: Grade, why: bool) -> dict[str, object]:
     missed = [
         {
             "line": point.line,
@@ -126,7 +120,7 @@ def _record(key: Key, marks: Marks, why: bool) -> dict[str, object]:
     }
 
 
-def _columns(key: Key, marked: Sequence[Marks]) -> dict[str, Sequence[object]]:
+def _columns(key: Key, marked: Sequence[Grade]) -> dict[str, Sequence[object]]:
     columns: dict[str, Sequence[object]] = {
         "file": [printable(marks.file) for marks in marked],
         "score": [marks.score for marks in marked],

@@ -34,7 +34,7 @@ class Caps(NamedTuple):
     megabytes: float
 
 
-class Marks(NamedTuple):
+class Grade(NamedTuple):
     file: str
     verdicts: list[Verdict]  # in the order of the key's points
     error: str | None  # the submission's own
@@ -52,7 +52,7 @@ class Worker:
         self._setup = key, data, spoken.get(), scratch
         self._running: tuple[multiprocessing.process.BaseProcess, Connection] | None = None
 
-    def mark(self, file: str) -> Marks:
+    def mark(self, file: str) -> Grade:
         """After an overrun, the file is run again without that step."""
         verdicts: dict[int, Verdict] = {}
         overran: dict[Step, Message] = {}
@@ -77,7 +77,7 @@ class Worker:
                 verdicts = {verdict.number: verdict for verdict in missed} | verdicts
                 break
             overran[step] = cause
-        return Marks(file, [verdicts[number] for number in self.key.points], error)
+        return Grade(file, [verdicts[number] for number in self.key.points], error)
 
     def stop(self) -> None:
         if self._running:

@@ -39,7 +39,7 @@ class Part(NamedTuple):
     is_inline: bool = False
 
 
-class Program:
+class ProgramFile:
     """`read` gives another file, as the editor has it if it is open there."""
 
     def __init__(self, source: Source, is_notes: bool, read: Callable[[Path], Source]) -> None:

@@ -8,7 +8,7 @@ from causalang.dsl import tree, words
 from causalang.dsl.errors import CausalError
 from causalang.dsl.source import Span
 from causalang.frontends.lsp.mentions import Mention, location, mentions
-from causalang.frontends.lsp.program import Program
+from causalang.frontends.lsp.program import ProgramFile
 from causalang.grammar.recovery import Broken
 from causalang.interpreter.registry import QUESTIONS
 from causalang.messages import Message, Prose
@@ -16,10 +16,12 @@ from causalang.messages.names import format_name, is_plain_name
 from causalang.stdlib.predicates import BASE, in_library
 
 
-def sharing(target: Mention, program: Program, others: Iterable[Program]) -> list[Program]:
+def sharing(
+    target: Mention, program: ProgramFile, others: Iterable[ProgramFile]
+) -> list[ProgramFile]:
     """The program, and those that share with it, even at several removes, a file with the name."""
 
-    def files(each: Program) -> set[str]:
+    def files(each: ProgramFile) -> set[str]:
         found = mentions(each.checked.statements)
         return {mention.span.source.name for mention in found if target.is_like(mention)}
 
@@ -31,12 +33,12 @@ def sharing(target: Mention, program: Program, others: Iterable[Program]) -> lis
     return group
 
 
-def references(target: Mention, programs: Iterable[Program]) -> list[Span]:
+def references(target: Mention, programs: Iterable[ProgramFile]) -> list[Span]:
     found = (mention for each in programs for mention in mentions(each.checked.statements))
     return list({location(m.span): m.span for m in found if target.is_like(m)}.values())
 
 
-def new_spelling(target: Mention, typed: str, programs: Iterable[Program]) -> str:
+def new_spelling(target: Mention, typed: str, programs: Iterable[ProgramFile]) -> str:
     """How the new name is written. One that would change what the programs mean is refused."""
     name = typed.strip().removeprefix("?" * (target.sort == "rule-variable"))
     if len(name) > 2 and name[0] == name[-1] == "`":
@@ -65,7 +67,7 @@ def new_spelling(target: Mention, typed: str, programs: Iterable[Program]) -> st
     return f"`{name}`" if name in _KEYWORDS else format_name(name)
 
 
-def caution(target: Mention, spelling: str, programs: Iterable[Program]) -> Prose | None:
+def caution(target: Mention, spelling: str, programs: Iterable[ProgramFile]) -> Prose | None:
     """What renaming cannot reach."""
     statements = [parsed.statement for each in programs for parsed in each.checked.statements]
     computed = {s.name.name for s in statements if isinstance(s, tree.Let | tree.Bind)}

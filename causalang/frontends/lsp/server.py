@@ -19,7 +19,7 @@ from causalang.dsl.source import NOWHERE, Span
 from causalang.frontends import completion
 from causalang.frontends.lsp import renaming
 from causalang.frontends.lsp.mentions import Mention, location, mentions
-from causalang.frontends.lsp.program import Program
+from causalang.frontends.lsp.program import ProgramFile
 from causalang.frontends.lsp.workspace import Files
 from causalang.grammar.tokenizer import scan
 from causalang.interpreter.dispatch import as_causal_error
@@ -60,7 +60,7 @@ def take_editor_language(params: types.InitializeParams) -> None:
 
 
 @contextmanager
-def _opened(uri: str) -> Iterator[tuple[Files, Program]]:
+def _opened(uri: str) -> Iterator[tuple[Files, ProgramFile]]:
     """Inside, prose is in the file's language, and an error is the answer to the request."""
     files = Files(server.workspace)
     program = files.program(uri)
@@ -72,9 +72,9 @@ def _opened(uri: str) -> Iterator[tuple[Files, Program]]:
             raise JsonRpcException(str(error.problem), failed) from None
 
 
-class Cursor(NamedTuple):
+class CursorInFile(NamedTuple):
     files: Files
-    program: Program
+    program: ProgramFile
     span: Span
 
     @property
@@ -92,14 +92,14 @@ Handler = Callable[..., T | None]
 
 
 def at_cursor(method: str, options: object = None) -> Callable[[Handler[T]], Handler[T]]:
-    """Registers a handler of a `Cursor` and the request. Outside code there is no answer."""
+    """Registers a handler of a `CursorInFile` and the request. Outside code there is no answer."""
 
     def register(answer: Handler[T]) -> Handler[T]:
         @server.feature(method, options)
         def handle(params: types.TextDocumentPositionParams) -> T | None:
             with _opened(params.text_document.uri) as (files, program):
                 span = program.cursor(files.place(program, params.position))
-                return answer(Cursor(files, program, span), params) if span else None
+                return answer(CursorInFile(files, program, span), params) if span else None
 
         return answer
 
@@ -176,7 +176,7 @@ def quick_fixes(params: types.CodeActionParams) -> list[types.CodeAction]:
 
 
 @at_cursor(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[*'("/`']))
-def complete(cursor: Cursor, _: object) -> types.CompletionList:
+def complete(cursor: CursorInFile, _: object) -> types.CompletionList:
     source, at, _ = cursor.span
     session = cursor.program.session_at(cursor.span)
     suggestions = completion.suggest(session, cursor.typed, source.folder)
@@ -196,13 +196,13 @@ def complete(cursor: Cursor, _: object) -> types.CompletionList:
 
 
 @at_cursor(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions([*"([,|"]))
-def show_signature(cursor: Cursor, _: object) -> types.SignatureHelp | None:
+def show_signature(cursor: CursorInFile, _: object) -> types.SignatureHelp | None:
     usage, _, about = (completion.hint(cursor.typed) or "").partition("    ")
     return types.SignatureHelp([types.SignatureInformation(usage, about)]) if usage else None
 
 
 @at_cursor(types.TEXT_DOCUMENT_HOVER)
-def hover(cursor: Cursor, _: object) -> types.Hover | None:
+def hover(cursor: CursorInFile, _: object) -> types.Hover | None:
     """For a name of the program, the statements that declare it; for any other word, its help."""
     here, alike = cursor.mention()
     blocks: list[Block]
@@ -236,7 +236,7 @@ def _word_at(cursor: Span) -> Span | None:
 
 
 @at_cursor(types.TEXT_DOCUMENT_DEFINITION)
-def go_to_definition(cursor: Cursor, _: object) -> list[types.Location]:
+def go_to_definition(cursor: CursorInFile, _: object) -> list[types.Location]:
     """Each statement that defines the name, or else the first that brings it in."""
     alike = cursor.mention()[1]
     found = [m for m in alike if m.defines == 2] or [m for m in alike if m.defines][:1]
@@ -244,7 +244,7 @@ def go_to_definition(cursor: Cursor, _: object) -> list[types.Location]:
 
 
 @at_cursor(types.TEXT_DOCUMENT_REFERENCES)
-def find_references(cursor: Cursor, _: object) -> list[types.Location]:
+def find_references(cursor: CursorInFile, _: object) -> list[types.Location]:
     if not (here := cursor.mention()[0]):
         return []
     programs = renaming.sharing(here, cursor.program, cursor.files.includers(cursor.program))
@@ -255,7 +255,7 @@ def _locations(files: Files, spans: list[Span]) -> list[types.Location]:
     return [types.Location(files.uri(span), files.range(span)) for span in spans]
 
 
-def _to_rename(cursor: Cursor) -> Mention:
+def _to_rename(cursor: CursorInFile) -> Mention:
     here, alike = cursor.mention()
     is_declared = any(mention.defines for mention in alike)
     if not here or (not is_declared and (here.sort == "model" or here.name in QUESTIONS)):
@@ -264,12 +264,12 @@ def _to_rename(cursor: Cursor) -> Mention:
 
 
 @at_cursor(types.TEXT_DOCUMENT_PREPARE_RENAME)
-def prepare_rename(cursor: Cursor, _: object) -> types.Range:
+def prepare_rename(cursor: CursorInFile, _: object) -> types.Range:
     return cursor.files.range(_to_rename(cursor).span)
 
 
 @at_cursor(types.TEXT_DOCUMENT_RENAME, types.RenameOptions(prepare_provider=True))
-def rename(cursor: Cursor, params: types.RenameParams) -> types.WorkspaceEdit:
+def rename(cursor: CursorInFile, params: types.RenameParams) -> types.WorkspaceEdit:
     files, program, target = cursor.files, cursor.program, _to_rename(cursor)
     programs = renaming.sharing(target, program, files.includers(program))
     spelling = renaming.new_spelling(target, params.new_name, programs)

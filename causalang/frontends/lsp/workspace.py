@@ -13,7 +13,7 @@ from pygls.workspace import TextDocument, Workspace
 from causalang.dsl.errors import CausalError
 from causalang.dsl.files import DOCUMENT_ENDINGS, read_source
 from causalang.dsl.source import Source, Span
-from causalang.frontends.lsp.program import Place, Program, place_of
+from causalang.frontends.lsp.program import Place, ProgramFile, place_of
 
 _MOST_FOLDERS = 2000  # searched for files that include another
 _NOTES = ("markdown", "quarto", "rmd")
@@ -29,16 +29,16 @@ class Files:
         }
         self._sources: dict[str, Source] = {}
 
-    def program(self, uri: str) -> Program:
+    def program(self, uri: str) -> ProgramFile:
         document = self._workspace.get_text_document(uri)
         source = self._source(_name_of(document), Path(document.path).parent)
         is_notes = document.language_id in _NOTES or source.name.lower().endswith(DOCUMENT_ENDINGS)
-        return Program(source, is_notes, self.read)
+        return ProgramFile(source, is_notes, self.read)
 
     def read(self, path: Path) -> Source:
         return self._source(os.path.realpath(path), path.parent)
 
-    def includers(self, near: Program) -> Iterator[Program]:
+    def includers(self, near: ProgramFile) -> Iterator[ProgramFile]:
         """The programs that may include others: open, in the project, or beside this one."""
         roots = [self._workspace.root_path, *(to_fs_path(uri) for uri in self._workspace.folders)]
         names = set(self._open)
@@ -47,9 +47,9 @@ class Files:
         for name in sorted(names - {near.source.name}):
             with suppress(CausalError):
                 if "include" in (source := self._source(name, Path(name).parent)).text:
-                    yield Program(source, name.lower().endswith(DOCUMENT_ENDINGS), self.read)
+                    yield ProgramFile(source, name.lower().endswith(DOCUMENT_ENDINGS), self.read)
 
-    def place(self, program: Program, position: types.Position) -> Place:
+    def place(self, program: ProgramFile, position: types.Position) -> Place:
         lines = program.source.lines
         row = min(position.line, len(lines) - 1)
         ends = accumulate(map(self._workspace.position_codec.client_num_units, lines[row]))

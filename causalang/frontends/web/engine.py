@@ -22,13 +22,13 @@ FOLDER = Path("/files")
 PROGRAM = "model.causal"
 
 
-class Block(TypedDict):
+class PageBlock(TypedDict):
     text: str
     mayFail: bool
 
 
-class Program(TypedDict):
-    blocks: list[Block]
+class PageProgram(TypedDict):
+    blocks: list[PageBlock]
     files: list[str]  # that the page has put below FOLDER
     folder: str  # where the blocks' paths start, below FOLDER
 
@@ -49,7 +49,7 @@ class Engine:
         with speaking(language):
             return as_json(rendered(getattr(self, method)(*json.loads(arguments))))
 
-    def start(self, program: Program, first: int, last: int) -> None:
+    def start(self, program: PageProgram, first: int, last: int) -> None:
         """Begins a run, with no file left from the last one."""
         self._run = self._prepared(program)
         for name in self.written():
@@ -59,12 +59,12 @@ class Engine:
     def next(self) -> Shown | None:
         return next(self._events, None)
 
-    def why(self, program: Program, block: int, start: int) -> Shown:
+    def why(self, program: PageProgram, block: int, start: int) -> Shown:
         run = self._prepared(program)
         with run.session.files.dry_run():
             return run.why(block, start)
 
-    def _prepared(self, program: Program) -> Run:
+    def _prepared(self, program: PageProgram) -> Run:
         self._given = [FOLDER / name for name in program["files"]]
         (FOLDER / program["folder"]).mkdir(parents=True, exist_ok=True)
         os.chdir(FOLDER / program["folder"])

@@ -31,7 +31,7 @@ class Choice(TypedDict):
     given: list[str]
 
 
-class Target(TypedDict):
+class ClickTarget(TypedDict):
     """A variable's place in the picture."""
 
     name: str
@@ -43,7 +43,7 @@ class Target(TypedDict):
 
 class Picture(TypedDict):
     svg: str
-    targets: list[Target]
+    targets: list[ClickTarget]
     choice: Choice  # without the variables that have gone
     verdict: list[str | charts.Spec]
 
@@ -93,7 +93,7 @@ class Sketch:
         boxed = {vertex.name for vertex in marked.vertices if vertex.conditioned}
         spots = {n: _boxed(spot) if n in boxed else spot for n, spot in layout.spots.items()}
         targets = [
-            Target(name=name, x=s.centre.real, y=s.centre.imag, width=s.width, height=s.height)
+            ClickTarget(name=name, x=s.centre.real, y=s.centre.imag, width=s.width, height=s.height)
             for name, s in layout.spots.items()
         ]
         svg = pictures.svg_text(scene_of(marked, layout._replace(spots=spots)))

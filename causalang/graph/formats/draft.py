@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from causalang.display.style import name_of
 from causalang.dsl.errors import CausalError
-from causalang.dsl.pictures import Role, Vertex
+from causalang.dsl.pictures import Vertex, VertexRole
 from causalang.dsl.words import TYPES
 from causalang.graph.store import Edge
 from causalang.messages import Message
@@ -170,7 +170,7 @@ def _vertex(name: str, node: DraftNode) -> Vertex:
                 "the file marks {name:name} as both {a} and {b}", name=name, a=both[0], b=both[1]
             )
             raise CausalError("conflict", message, Message("keep one of the marks"))
-    roles: tuple[Role, ...] = ("treatment", "outcome")
+    roles: tuple[VertexRole, ...] = ("treatment", "outcome")
     return Vertex(
         name,
         next((role for role in roles if role in marks), "plain"),
