@@ -185,20 +185,22 @@ class Rule:
         return Message("{problem}\nin {rule}", problem=problem, rule=self.text)
 
 
-class Adjacency(NamedTuple):
-    """Each name with those that it is paired with, which are all keys too."""
+class NumberedPairs(NamedTuple):
+    """Pairs of names, as their places among `names`. A pair may be listed twice."""
 
-    others: Mapping[str, Set[str]]
+    names: Collection[str]
+    firsts: Sequence[int]
+    seconds: Sequence[int]
 
 
 class Facts(NamedTuple):
     """Distinct rows that are given. With `matching`, a few can be read without loading them all.
 
-    Pairs of names may come as an `Adjacency`, which loads several times faster.
+    Pairs of names may come as `NumberedPairs`, which load several times faster.
     """
 
     size: int
-    rows: Callable[[], Collection[TermRow] | Adjacency]
+    rows: Callable[[], Collection[TermRow] | NumberedPairs]
     matching: Callable[[CallPattern], Iterable[TermRow]] | None = None
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from causalang.datalog.indexes import ID, IdColumn, KeySet, SortedRun, distinct, grouped
 from causalang.datalog.limits import MAX_VALUES, Exhausted
-from causalang.datalog.program import Adjacency, Facts, Predicate
+from causalang.datalog.program import Facts, NumberedPairs, Predicate
 from causalang.datalog.terms import LARGEST_WHOLE, Term, sort_key
 from causalang.messages import Message
 
@@ -253,12 +253,13 @@ class GivenRelation(Relation):
             return
         self._loaded = True
         ids, rows = self._ids, self._facts.rows()
-        if isinstance(rows, Adjacency):
-            others = rows.others.values()
-            firsts = ids.of_names(rows.others).repeat(np.fromiter(map(len, others), np.intp))
+        if isinstance(rows, NumberedPairs):
+            named = ids.of_names(rows.names)
             # Sorted, since the order of a set varies from run to run.
-            pairs = distinct([firsts, ids.column(chain.from_iterable(others))])
-            self.size = len(firsts)
+            pairs = distinct(
+                [named.take(np.fromiter(ends, np.intp, len(ends))) for ends in rows[1:]]
+            )
+            self.size = len(pairs[0])
             self._append(pairs, self.size)
         elif self.arity:
             cells = ids.column(chain.from_iterable(rows))

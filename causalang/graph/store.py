@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import count
 
 from causalang.expr.lineage import Lineage
-
-Edge = tuple[str, str]
+from causalang.graph.edge_list import Edge as Edge
+from causalang.graph.edge_list import EdgeList
 
 _revisions = count()
 
@@ -17,6 +18,9 @@ class Graph:
 
     `parents` and `children` have every variable as a key, in the order of declaration. `spouses`
     has only those with a `<->`. The sets have no order, so sort whatever reaches an answer.
+
+    After a long list of edges, the graph is `listed`. Its sets are then made when they are first
+    read, and the list is dropped at the next change.
     """
 
     def __init__(
@@ -27,10 +31,9 @@ class Graph:
         latent: Iterable[str] = (),
         selected: Iterable[str] = (),
     ) -> None:
-        self.parents: dict[str, set[str]] = {}
-        self.children: dict[str, set[str]] = {}
+        self.listed: EdgeList | None = None
+        self.parents, self.children, self.arrows = {}, {}, 0
         self.spouses: dict[str, set[str]] = {}
-        self.arrows = 0  # how many `->` there are
         self.latent = set(latent)
         self.selected = set(selected)
         self.lineage: Mapping[str, Lineage] = {}  # of the bound names, in a sample's graph
@@ -40,14 +43,30 @@ class Graph:
         self.add_nodes(sorted(self.latent | self.selected))
         self.add_edges(directed, bidirected)
 
+    @cached_property
+    def parents(self) -> dict[str, set[str]]:
+        return self.edge_list().reversed().children()
+
+    @cached_property
+    def children(self) -> dict[str, set[str]]:
+        return self.edge_list().children()
+
+    @cached_property
+    def arrows(self) -> int:
+        """How many `->` there are."""
+        return sum(map(len, self.children.values()))
+
     def __contains__(self, name: object) -> bool:
-        return name in self.parents
+        return name in (self.listed.numbers if self.listed else self.parents)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.parents)
+        return iter(self.listed.numbers if self.listed else self.parents)
 
     def __len__(self) -> int:
-        return len(self.parents)
+        return len(self.listed.numbers if self.listed else self.parents)
+
+    def edge_list(self) -> EdgeList:
+        return self.listed or EdgeList.of(self.children)
 
     def edges(self) -> list[Edge]:
         """Each arrow as (cause, effect), in a fixed order."""
@@ -84,35 +103,39 @@ class Graph:
             joined | {name: set(joined[name]) for name in names if name in joined}
             for joined in (self.parents, self.children, self.spouses)
         )
-        graph.latent = set(self.latent)
+        graph.listed, graph.arrows, graph.latent = None, self.arrows, set(self.latent)
         return graph
 
-    def add_nodes(self, names: Iterable[str]) -> None:
+    def with_arrows(self, listed: EdgeList) -> "Graph":
+        """A graph with these variables and arrows, and this one's `<->` and marks."""
+        graph = Graph((), self.bidirected_edges(), (), self.latent, self.selected)
+        graph.listed = listed
+        del graph.parents, graph.children, graph.arrows
+        return graph
+
+    def _changing(self) -> None:
         self.revision = next(_revisions)
+        if self.listed:
+            _ = self.parents, self.children, self.arrows  # made while the list is still there
+            self.listed = None
+
+    def add_nodes(self, names: Iterable[str]) -> None:
+        self._changing()
         for name in names:
             if name not in self.parents:
                 self.children[name] = set()
                 self.parents[name] = set()
 
-    def add_component(
-        self, names: Collection[str], parents: Iterable[set[str]], children: Collection[set[str]]
-    ) -> None:
-        """Adds new variables with the arrows among them, which must make no cycle."""
-        self.revision = next(_revisions)
-        self.arrows += sum(map(len, children))
-        self.children.update(zip(names, children, strict=True))
-        self.parents.update(zip(names, parents, strict=True))
-
     def discard_nodes(self, names: Iterable[str]) -> None:
-        """Removes variables that have no marks, and no edges but arrows among themselves."""
-        self.revision = next(_revisions)
+        """Removes variables that have no marks and no edges."""
+        self._changing()
         for name in names:
             self.parents.pop(name, None)
-            self.arrows -= len(self.children.pop(name, ()))
+            self.children.pop(name, None)
 
     def add_edges(self, directed: Iterable[Edge], bidirected: Iterable[Edge] = ()) -> None:
         """Joins declared variables. `find_cycle` tells whether the result is still acyclic."""
-        self.revision = next(_revisions)
+        self._changing()
         for tail, head in directed:
             if head not in (heads := self.children[tail]):
                 heads.add(head)
@@ -123,7 +146,7 @@ class Graph:
             self.spouses.setdefault(b, set()).add(a)
 
     def discard_edges(self, directed: Iterable[Edge], bidirected: Iterable[Edge] = ()) -> None:
-        self.revision = next(_revisions)
+        self._changing()
         for tail, head in directed:
             self.arrows -= head in self.children[tail]
             self.children[tail].discard(head)
@@ -148,12 +171,15 @@ class Graph:
             return None
         # A cycle lies below a new head and above a new tail: take the side that runs out first.
         steps = (self.parents, self.children)
-        seen = [{edge[side] for edge in suspects} for side in (0, 1)]
-        frontiers = [set(names) for names in seen]
-        while frontiers[side := int(len(seen[1]) < len(seen[0]))] and all(frontiers):
+        ends = list(map(set, zip(*suspects, strict=True)))
+        seen, frontiers = list(map(set, ends)), list(ends)
+        while frontiers[0] and frontiers[1]:
+            side = len(seen[1]) < len(seen[0])
             frontiers[side] = neighbours(steps[side], frontiers[side]) - seen[side]
             seen[side] |= frontiers[side]
-        side = int(not frontiers[1])
+        side = not frontiers[1]
+        if seen[side].isdisjoint(ends[not side]):
+            return None
         return _cycle_in(seen[side], steps[side], backwards=not side)
 
 
@@ -173,20 +199,9 @@ def closure(step: Mapping[str, set[str]], names: Iterable[str]) -> set[str]:
 
 def _cycle_in(region: set[str], step: Mapping[str, set[str]], backwards: bool) -> list[str] | None:
     """A cycle in a region that no step leaves."""
-    entries = dict.fromkeys(region, 0)
-    for name in region:
-        for other in step[name]:
-            entries[other] += 1
-    peeled = [name for name, number in entries.items() if not number]
-    for name in peeled:
-        for other in step[name]:
-            entries[other] -= 1
-            if not entries[other]:
-                peeled.append(other)
+    left = EdgeList.of({name: step[name] for name in region}).below_a_cycle()
     try:
-        TopologicalSorter(
-            {name: sorted(step[name]) for name in sorted(region.difference(peeled))}
-        ).prepare()
+        TopologicalSorter({name: sorted(step[name]) for name in sorted(left)}).prepare()
     except CycleError as error:
         cycle: list[str] = error.args[1]
         return cycle if backwards else cycle[::-1]

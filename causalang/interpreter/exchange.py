@@ -42,8 +42,8 @@ def add_networkx(model: Model, graph: "nx.DiGraph") -> None:
         if uses > 1:
             message = Message("two nodes are both called {name}", name=name)
             raise CausalError("name-taken", message, Message("rename one"))
-    model.declare(names.values())
-    model.connect(
+    model.extend(
+        names.values(),
         [(names[tail], names[head]) for tail, head in graph.edges() if tail in names],
         [(names[a], names[b]) for a, b in (graph.succ[node] for node in stand_ins)],
     )

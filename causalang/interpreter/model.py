@@ -1,6 +1,6 @@
 """One model: its graph, mechanisms, data, facts and rules."""
 
-from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, MutableMapping, Sequence
 from copy import copy
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _revisions = count()
 _LONGEST_CYCLE_SHOWN = 30
+_MANY_EDGES = 1000
 
 
 class Journal:
@@ -158,6 +159,19 @@ class Model:
                 if not columns_of(name, condition.reads) <= placed
             }
         )
+
+    def extend(
+        self, names: Collection[str], directed: Sequence[Edge], bidirected: Sequence[Edge] = ()
+    ) -> None:
+        """Declares variables and joins them. Many edges are listed, if nothing is amiss."""
+        graph, constants = self.graph, (self.constant_names, self.borrowed)
+        held = len(graph) + (len(graph.listed.tails) if graph.listed else graph.arrows)
+        if len(directed) >= max(_MANY_EDGES, held) and not (bidirected or self.implied_edges):
+            listed = graph.edge_list().extended(names, directed)
+            if all(map(listed.numbers.keys().isdisjoint, constants)) and not listed.below_a_cycle():
+                return self.journal.assign(self, "graph", graph.with_arrows(listed))
+        self.declare(names)
+        return self.connect(directed, bidirected)
 
     def declare(self, names: Iterable[str]) -> None:
         new = [name for name in dict.fromkeys(names) if name not in self.graph.parents]

@@ -125,8 +125,7 @@ def import_file(
         return mechanism_files.import_bif(session, source)
     imported = graph_files.read_graph(source, form).finish(labels_as_names=names == "labels")
     model = session.model
-    model.declare(imported.names)
-    model.connect(imported.directed, imported.bidirected)
+    model.extend(imported.names, imported.directed, imported.bidirected)
     for vertex in imported.described:
         _describe(model, vertex)
     for note in imported.notes:

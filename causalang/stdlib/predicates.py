@@ -17,9 +17,9 @@ from causalang.datalog.program import (
     GRAPH,
     LIBRARY,
     OWN,
-    Adjacency,
     CallPattern,
     Facts,
+    NumberedPairs,
     Predicate,
     TermRow,
 )
@@ -30,6 +30,7 @@ from causalang.dsl.files import read_source
 from causalang.dsl.unparse import unparse
 from causalang.dsl.words import DISTRIBUTIONS, FUNCTIONS
 from causalang.grammar.parser import parse
+from causalang.graph.edge_list import EdgeList
 from causalang.graph.store import Graph, neighbours
 from causalang.interpreter.model import Model
 from causalang.interpreter.registry import GLOSSARIES, QUESTIONS, Glossary
@@ -71,19 +72,25 @@ def _pairs(forwards: Mapping[str, set[str]], backwards: Mapping[str, set[str]], 
             return [(a, other) for other in sorted(others)]
         return [(a, b)] if b in others else []
 
-    return Facts(size, lambda: Adjacency(forwards), matching)
+    return Facts(size, lambda: NumberedPairs(*EdgeList.of(forwards)), matching)
+
+
+def _arrows(graph: Graph) -> Facts:
+    if listed := graph.listed:  # which loads whole sooner than its sets are made
+        return Facts(len(listed.tails), lambda: NumberedPairs(*listed))
+    return _pairs(graph.children, graph.parents, graph.arrows)
 
 
 BASE = {
     "node": BaseRelation(
         ("v",),
-        lambda graph: _singles(graph.parents),
+        lambda graph: _singles(graph),
         lambda v: Message("{v} is a variable of the model", v=v),
         lambda v: Message("{v} is not a variable of the model", v=v),
     ),
     "edge": BaseRelation(
         ("a", "b"),
-        lambda graph: _pairs(graph.children, graph.parents, graph.arrows),
+        _arrows,
         lambda a, b: Message("the graph has {a} -> {b}", a=a, b=b),
         lambda a, b: Message("the graph has no edge {a} -> {b}", a=a, b=b),
     ),
@@ -101,7 +108,7 @@ BASE = {
     ),
     "observed": BaseRelation(
         ("v",),
-        lambda graph: _singles(graph.parents, without=graph.latent),
+        lambda graph: _singles(graph, without=graph.latent),
         lambda v: Message("{v} is a variable that is not latent", v=v),
         lambda v: Message("{v} is not an observed variable", v=v),
     ),

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +13,10 @@ from causalang.data.facts import Factorized, names_in, read_cells, values_in
 from causalang.datalog.terms import to_term
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.interpreter.model import Model
 from causalang.interpreter.session import Session
-from causalang.lazy import Deferred
 from causalang.messages import Message
 from causalang.stdlib.clauses import add_facts, clauses_for
 
-if TYPE_CHECKING:
-    from scipy import sparse
-    from scipy.sparse import csgraph
-else:
-    sparse, csgraph = Deferred("scipy.sparse"), Deferred("scipy.sparse.csgraph")
-
-_MANY_EDGES = 100_000  # from which loading scipy pays
 _ENDS = [("from", "to"), ("source", "target"), ("cause", "effect"), ("parent", "child")]
 
 
@@ -83,38 +73,8 @@ def _add_edges(session: Session, batch: Batch, header: bool | None) -> None:
     first_seen = np.full(len(names), pairs.size)
     np.minimum.at(first_seen, pairs.ravel(), np.arange(pairs.size))
     order = 1 + np.argsort(first_seen[1:])
-    pairs, model = pairs[pairs.all(axis=1)], session.model
-    if len(pairs) >= _MANY_EDGES:
-        pairs = _add_among_new(model, names, order, pairs)
-    model.declare(names[order].tolist())
-    model.connect(list(zip(*names[pairs.T].tolist(), strict=True)))
-
-
-def _add_among_new(
-    model: Model, names: np.ndarray, order: np.ndarray, pairs: np.ndarray
-) -> np.ndarray:
-    """Adds the edges between new variables a column at a time, and returns the others.
-
-    If anything is amiss it adds none, and leaves the error to the usual way.
-    """
-    is_new = np.array([name not in model.graph.parents for name in names.tolist()])
-    inside = is_new[pairs].all(axis=1)
-    tails, heads = pairs[inside].T
-    arrows = sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), (len(names),) * 2)
-    new = order[is_new[order]]
-    added = names[new].tolist()
-    parts = csgraph.connected_components(arrows, connection="strong", return_labels=False)
-    is_taken = (model.constant_names.keys() | model.borrowed.keys()) & set(added)
-    if parts < len(names) or (tails == heads).any() or is_taken:
-        return pairs
-
-    def neighbours(rows: "sparse.csr_array") -> list[set[str]]:
-        others = iter(names[rows.indices].tolist())
-        return list(map(set, map(islice, repeat(others), np.diff(rows.indptr).tolist())))
-
-    model.journal.record(model.graph.discard_nodes, added)
-    model.graph.add_component(added, neighbours(arrows.T.tocsr()[new]), neighbours(arrows[new]))
-    return pairs[~inside]
+    tails, heads = names[pairs[pairs.all(axis=1)].T].tolist()
+    session.model.extend(names[order].tolist(), list(zip(tails, heads, strict=True)))
 
 
 def _add_facts(session: Session, batch: Batch, name: str, missing: str | None) -> None:

@@ -30,8 +30,7 @@ from causalang.messages import Message
     ),
 )
 def add_edges(session: Session, edges: tree.Edges) -> None:
-    session.model.declare(edges.names)
-    session.model.connect(edges.directed, edges.bidirected)
+    session.model.extend(edges.names, edges.directed, edges.bidirected)
 
 
 @declaration(

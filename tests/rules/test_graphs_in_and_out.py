@@ -5,8 +5,8 @@ import random
 import pandas as pd
 import pytest
 
-import causalang.stdlib.table_imports as table_imports
 from causalang import CausalError, Interpreter
+from causalang.dsl.source import Source
 from tests.support import error_of, last
 
 EDGES = [{"a": "a", "b": "b"}, {"a": "b", "b": "total"}]
@@ -75,13 +75,16 @@ def test_a_table_that_is_refused_leaves_nothing(folder, text, code):
 
 @pytest.mark.parametrize("many", [1, 10**6])
 def test_a_long_edge_list_gives_the_same_graph(folder, monkeypatch, many):
-    monkeypatch.setattr(table_imports, "_MANY_EDGES", many)
+    monkeypatch.setattr("causalang.interpreter.model._MANY_EDGES", many)
     rng = random.Random(many)
     edges = [[f"v{v}" for v in sorted(rng.sample(range(30), 2))] for _ in range(90)]
     (folder / "e.csv").write_text("from,to\n" + "".join(f"{a},{b}\n" for a, b in edges))
     imported, typed = Interpreter(), Interpreter()
     imported.run('v3 -> v9\nimport "e.csv"')
-    typed.run("v3 -> v9\n" + "".join(f"{a} -> {b}\n" for a, b in edges))
+    for a, b in [("v3", "v9"), *edges]:
+        typed.run(f"{a} -> {b}")
+    for question in ("edge(?a, ?b)", "ancestor(?a, v20)", "observed(?v)", "not edge(v9, v3)"):
+        assert imported.query(question).value == typed.query(question).value
     ours, theirs = imported.session.model.graph, typed.session.model.graph
     assert (ours.edges(), ours.parents, ours.arrows) == (
         theirs.edges(),
@@ -98,6 +101,30 @@ def test_a_long_edge_list_gives_the_same_graph(folder, monkeypatch, many):
             == model.session.model.graph.arrows
             == bool(start)
         )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_listed_graph_changes_as_any_other(monkeypatch, seed):
+    """The same statements, with every run of edges listed and with none."""
+    rng = random.Random(seed)
+
+    def statement():
+        a, b = (f"v{v}" for v in sorted(rng.sample(range(12), 2)))
+        pairs = [sorted(rng.sample(range(12), 2)) for _ in range(rng.choice([1, 5, 40]))]
+        run = "".join(f"v{tail} -> v{head}\n" for tail, head in pairs)
+        changes = [f"{b} -> {a}", f"{a} <-> {b}", f"latent {a}", f"remove {b}", f"let {a} = 1"]
+        questions = ["edge(?a, ?b)", f"dsep({a}, {b})", f"supposing(edge({a}, {b}), edge(?a, {b}))"]
+        return rng.choice([run, run, f"{run}{b} -> {a}", *changes, *questions, "model m = main"])
+
+    def transcript(many):
+        monkeypatch.setattr("causalang.interpreter.model._MANY_EDGES", many)
+        model = Interpreter()
+        said = [list(map(str, model.execute(Source(text)))) for text in statements]
+        graph = model.session.model.graph
+        return said, list(graph), graph.parents, graph.children, graph.arrows, graph.spouses
+
+    statements = [statement() for _ in range(12)]
+    assert transcript(1) == transcript(10**6)
 
 
 def test_rows_are_written_whole_and_read_back(folder):
