@@ -107,6 +107,15 @@ def narrowed(texts: Texts, levels: tuple[str, ...]) -> Texts:
     return Texts(np.array([*(position.get(x, -1) for x in texts.levels), -1])[texts.codes], levels)
 
 
+def _first_bad(subject: Message, values: np.ndarray, bad: np.ndarray, block: RowBlock) -> Message:
+    value, place = values[bad][0], block.place(int(bad.argmax()))
+    if np.isnan(value):
+        return Message("{subject} is missing in {place}", subject=subject, place=place)
+    return Message(
+        "{subject} is {value:number} in {place}", subject=subject, value=value, place=place
+    )
+
+
 def _with_weight(block: RowBlock, column: str, kept: np.ndarray | None) -> np.ndarray:
     """A survey may give no weight to the rows outside one of its parts, so `keep` comes first."""
     weights: np.ndarray | Texts = block[column]
@@ -117,17 +126,7 @@ def _with_weight(block: RowBlock, column: str, kept: np.ndarray | None) -> np.nd
     bad = used & ~((weights >= 1 / _WEIGHT_RANGE) & (weights <= _WEIGHT_RANGE))
     if not bad.any():
         return used
-    weight, place = weights[bad][0], block.place(int(bad.argmax()))
-    problem = Message(
-        "the weight {column:name} is {weight:number} in {place}",
-        column=column,
-        weight=weight,
-        place=place,
-    )
-    if np.isnan(weight):
-        problem = Message(
-            "the weight {column:name} is missing in {place}", column=column, place=place
-        )
+    problem = _first_bad(Message("the weight {column:name}", column=column), weights, bad, block)
     hint = Message(
         "a weight is a number, 0 or more; to leave out the other rows, write `keep {column:name} "
         "> 0`",
@@ -145,17 +144,7 @@ def _counts(block: RowBlock, column: str) -> np.ndarray:
     bad = ~((counts >= 0) & (counts <= MAX_COUNT) & (counts == np.rint(counts)))
     if not bad.any():
         return counts
-    count, place = counts[bad][0], block.place(int(np.argmax(bad)))
-    problem = Message(
-        "the count {column:name} is {count:number} in {place}",
-        column=column,
-        count=count,
-        place=place,
-    )
-    if np.isnan(count):
-        problem = Message(
-            "the count {column:name} is missing in {place}", column=column, place=place
-        )
+    problem = _first_bad(Message("the count {column:name}", column=column), counts, bad, block)
     hint = Message(
         "`counts` names a column of whole numbers, 0 or more, with none missing and none above "
         "{n:,}",

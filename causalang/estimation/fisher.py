@@ -23,7 +23,6 @@ from causalang.stats.permutations import count_arrangements
 
 MAX_DEALT = 10**10  # units times permutations
 MAX_UNITS = 20_000_000  # that counted rows are spread out into
-_COMPARE_ARMS = ("difference", "cuped")  # the others that adjust have no criterion of their own
 _TIE = 1e-9  # of the outcome's spread
 _TRIALS = 3  # assignments on which a short cut must agree with the method
 _UNITS_FOR_A_KIND = 10  # with more, it is quicker to draw how many of each kind are treated
@@ -60,7 +59,7 @@ def permutation_test(
         raise CausalError("weights", problem, Message("leave out {name}", name="permutations"))
     sample = Sample(table, reader)
     random, rows = np.random.default_rng(plan.common.seed), sample.whole()
-    is_plain = plan.method.name == "difference" and not plan.censoring
+    is_plain = plan.method.compares_arms and not (plan.options.for_precision or plan.censoring)
     with np.errstate(all="ignore"):
         drawn = _by_kinds(rows, causes, number, random) if is_plain else None
         estimates, actual, is_exact = drawn or _by_units(inference, sample, causes, number, random)
@@ -80,7 +79,7 @@ def _plan_of(inference: Inference) -> Plan:
         problem = Message("`permutations` tests whether one treatment has any effect")
         raise CausalError("arguments", problem, Message("ask for ATE(t, y)"))
     if len(plan.estimand.treatments) > 1 or (
-        plan.method.criterion and plan.method.name not in _COMPARE_ARMS
+        plan.method.criterion and not plan.method.compares_arms
     ):
         problem = Message(
             "`permutations` needs a treatment that chance decided, and {method} does not rest on "

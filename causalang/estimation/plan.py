@@ -186,6 +186,7 @@ class Method:
     dose_terms: bool = True  # whether `terms` may use such a treatment
     bootstrap: bool = True
     weights: bool = True  # whether its number and its error are right under sampling weights
+    compares_arms: bool = False  # its criterion asks only that the arms be comparable as they stand
     only_when_named: bool = False  # it rests on more than the graph
 
     @property

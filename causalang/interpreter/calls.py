@@ -116,29 +116,38 @@ def read_options(
     return values
 
 
+def without_options(
+    expr: tree.Expr,
+    is_taken: Callable[[tree.Option], bool],
+    keeps: Callable[[tree.Call], bool] = lambda call: False,
+) -> tuple[tree.Expr, list[tree.Option]]:
+    """The parser gives a statement's `with` to each question in it. This takes some of the options
+    back, each once, except from a call that `keeps` its own."""
+    taken: dict[tree.Option, None] = {}
+
+    def strip(part: tree.Expr) -> tree.Expr | None:
+        if isinstance(part, tree.Call) and keeps(part):
+            return part
+        if not isinstance(part, tree.Call) or not any(map(is_taken, part.options)):
+            return None
+        taken.update(dict.fromkeys(filter(is_taken, part.options)))
+        rest = replace(part, options=tuple(o for o in part.options if not is_taken(o)))
+        if part.name and rest == tree.Call(part.name):  # `bias with digits = 1`
+            return tree.Name(part.name, span=part.span)
+        return tree.rewrite(rest, strip)
+
+    return tree.rewrite(expr, strip), list(taken)
+
+
 def take_option(
     session: Session,
     expr: tree.Expr,
     option: Option,
     keeps: Callable[[tree.Call], bool] = lambda call: False,
 ) -> tuple[tree.Expr, list[tree.Option], Any]:
-    """For an option of a whole statement, which the parser gives to each question in it: the
-    expression without it, where it was written, and its value. A call that `keeps` it is left."""
-    taken: dict[tree.Option, None] = {}
-
-    def strip(part: tree.Expr) -> tree.Expr | None:
-        if isinstance(part, tree.Call) and keeps(part):
-            return part
-        if not isinstance(part, tree.Call) or all(o.name != option.name for o in part.options):
-            return None
-        taken.update({o: None for o in part.options if o.name == option.name})
-        rest = replace(part, options=tuple(o for o in part.options if o not in taken))
-        if part.name and rest == tree.Call(part.name):  # `bias with digits = 1`
-            return tree.Name(part.name, span=part.span)
-        return tree.rewrite(rest, strip)
-
-    expr = tree.rewrite(expr, strip)
-    return expr, list(taken), read_options(session, "", [option], list(taken)).get(option.name)
+    """The expression without one option, where that was written, and its value."""
+    expr, taken = without_options(expr, lambda written: written.name == option.name, keeps)
+    return expr, taken, read_options(session, "", [option], taken).get(option.name)
 
 
 def signature(question: Question) -> str:

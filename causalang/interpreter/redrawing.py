@@ -264,8 +264,8 @@ def _own_values(asked: Asked, units: SameUnits, treatment: str) -> Iterator[OwnV
 
 def _has_own_value(task: Task, treatment: str) -> bool:
     """Each unit's share must be the same under every assignment. That of one more unit of a dose is
-    not, and `iv` finds a local effect."""
-    if not (plan := task.plan) or plan.method.name == "iv":
+    not, and an instrument finds a local effect."""
+    if not (plan := task.plan) or plan.options.instruments:
         return False
     estimand = plan.estimand
     return (

@@ -1,15 +1,14 @@
-"""What a person sees of an estimate: its report, its assumptions under `why`, and its plot."""
+"""What a person sees of an estimate: its report, and its assumptions under `why`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import isfinite
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Outline, Table, Text
-from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.results import Uncertain
 from causalang.dsl.unparse import unparse, unparse_all
 from causalang.estimation.cells import TableCell, describe_cell
@@ -19,7 +18,7 @@ from causalang.estimation.missing import by_arm, lacking
 from causalang.estimation.over_time import StageOptions
 from causalang.estimation.plan import NO_TERMS, Assumption, ChosenTerms, Detail, Plan, Request
 from causalang.estimation.smooth import CurveOptions
-from causalang.expr.quantities import Measure, Quantity
+from causalang.expr.quantities import Quantity
 from causalang.graph.lineage import with_scores_spelt_out
 from causalang.graph.reasons import purpose
 from causalang.interpreter.estimates import with_weights
@@ -204,6 +203,16 @@ def _clusters(cluster: str, inference: Inference, is_single: bool) -> Prose:
     return text
 
 
+def number_along(estimates: Estimates) -> str | None:
+    """The column of a causal table that is a dose, or the number along which a curve runs."""
+    for plan in estimates.plans[:1]:
+        is_curve = isinstance(plan.options, CurveOptions)
+        for name in plan.options.columns if is_curve else plan.estimand.doses:
+            if name in estimates.quantity.columns:
+                return name
+    return None
+
+
 def is_effect(estimates: Estimates) -> bool:
     """Whether it matters how far the number is from 0."""
     plan = estimates.rows[0].inference.plan
@@ -315,7 +324,7 @@ def number_cells(inference: Inference, in_table: bool = False) -> list[float | N
 def _table(estimates: Estimates) -> Table:
     has_truth = any(row.truth is not None for row in estimates.rows)
     columns: list[Prose] = [
-        *estimates.columns,
+        *(estimates.quantity.columns or [Message("event")]),  # the one value of `by`
         *number_headings(estimates.level),
         *[Message("truth")] * has_truth,
     ]
@@ -554,7 +563,7 @@ def _sampling(estimates: Estimates) -> Iterator[Outline]:
                 name=name,
             )
         )
-    if _number_along(estimates):
+    if number_along(estimates):
         yield Outline(
             Message("Each interval is for its own value, and not for the whole curve at once.")
         )
@@ -568,107 +577,3 @@ def _sampling(estimates: Estimates) -> Iterator[Outline]:
                 dropped=inference.dropped,
             )
         )
-
-
-def chart(estimates: Estimates) -> Chart:
-    quantity, first = estimates.quantity, estimates.rows[0].inference
-    if along := _number_along(estimates):
-        return _curves(estimates, along)
-    if quantity.columns and isinstance(quantity, Measure):
-        return _by_level(estimates, "bars" if quantity.kind == "P" else "points")
-    if first.estimate.chart and not quantity.columns:
-        return first.estimate.chart()
-    alone = first.plan.method.name if first.plan else Message("estimate")
-    rows: dict[Prose, EstimateRow] = {
-        describe_cell(row.cell) or alone: row for row in estimates.rows
-    }
-    return forest(title(estimates), rows, estimates.level, is_effect(estimates))
-
-
-def _number_along(estimates: Estimates) -> str | None:
-    """The column of a causal table that is a dose, or the number along which a curve runs."""
-    for plan in estimates.plans[:1]:
-        is_curve = isinstance(plan.options, CurveOptions)
-        for name in plan.options.columns if is_curve else plan.estimand.doses:
-            if name in estimates.quantity.columns:
-                return name
-    return None
-
-
-def _curves(estimates: Estimates, along: str) -> Chart:
-    """A line with its band for each value of the other columns, and the truth where it is known."""
-    series = []
-    groups = _grouped(estimates, [key for key in estimates.quantity.columns if key != along])
-    for label, rows in groups.items():
-        values, low, high = _numbers(rows)
-        x = [float(row.cell[along]) for row in rows]
-        truths = [float(row.truth) for row in rows if row.truth is not None]
-        has_truth = len(truths) == len(rows) and len(groups) == 1
-        series.append(
-            Series("line", x, values, Message("estimate") if has_truth else label, low, high)
-        )
-        series += [Series("line", x, truths, Message("true value"), overall=True)] * has_truth
-    axis = Message("estimate and {level:percent} interval", level=estimates.level)
-    zero = [Reference("y", 0)] * is_effect(estimates)
-    return Chart(title(estimates), [Panel(along, axis, series, zero)])
-
-
-def _grouped(estimates: Estimates, keys: Sequence[str]) -> dict[str, list[EstimateRow]]:
-    groups: dict[str, list[EstimateRow]] = {}
-    for row in estimates.rows:
-        groups.setdefault(describe_cell({key: row.cell[key] for key in keys}), []).append(row)
-    return groups
-
-
-def forest(
-    heading: Prose, rows: Mapping[Prose, EstimateRow], level: float, marks_zero: bool = True
-) -> Chart:
-    """Each estimate on a line of its own, under its label."""
-    values, low, high = _numbers(rows.values())
-    series, references = [Series("points", values, list(rows), "", low, high)], []
-    known = {label: row.truth for label, row in rows.items() if row.truth is not None}
-    if len(known) == len(rows) and len(set(known.values())) == 1:
-        references.append(Reference("x", max(known.values()), Message("true value")))
-    elif known:
-        series.append(Series("points", list(known.values()), list(known), Message("true value")))
-    references += [Reference("x", 0)] * marks_zero
-    return Chart(
-        heading,
-        [
-            Panel(
-                Message("estimate and {level:percent} interval", level=level),
-                "",
-                series,
-                references,
-            )
-        ],
-    )
-
-
-def _by_level(estimates: Estimates, kind: Literal["bars", "points"]) -> Chart:
-    """The first column runs along the bottom, and each value of the others has a series."""
-    along, *others = estimates.quantity.columns
-    series = []
-    for label, rows in _grouped(estimates, others).items():
-        values, low, high = _numbers(rows)
-        series.append(
-            Series(kind, [str(row.cell[along]) for row in rows], values, label, low, high)
-        )
-    return Chart(
-        title(estimates),
-        [
-            Panel(
-                along,
-                Message("estimate and {level:percent} interval", level=estimates.level),
-                series,
-            )
-        ],
-    )
-
-
-def _numbers(rows: Iterable[EstimateRow]) -> tuple[list[float], list[float], list[float]]:
-    """The estimates and the ends of their intervals. An open interval is not drawn."""
-    inferences = [row.inference for row in rows]
-    low = [float(f.low) if isfinite(f.low) else f.value for f in inferences]
-    high = [float(f.high) if isfinite(f.high) else f.value for f in inferences]
-    return [inference.value for inference in inferences], low, high

@@ -30,13 +30,12 @@ from causalang.interpreter.session import Session
 from causalang.messages import Message, Prose
 from causalang.messages.names import format_name, format_set
 from causalang.stdlib import bounds, permutations, regimes, side_by_side, working
+from causalang.stdlib.estimate_charts import chart, forest
 from causalang.stdlib.estimate_report import (
     EstimateRow,
     Estimates,
-    chart,
     contrast_of,
     explanation,
-    forest,
     format_truth,
     number_cells,
     number_headings,

@@ -1,6 +1,6 @@
 """`plot`: which picture a subject gets, how it is labelled, and several side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from causalang.dsl.words import FUNCTIONS
 from causalang.expr.evaluate import leaves
 from causalang.expr.quantities import QUANTITIES, Measure, is_potential
 from causalang.interpreter import quantities
-from causalang.interpreter.calls import read_options
+from causalang.interpreter.calls import read_options, without_options
 from causalang.interpreter.data import has_data, table_of
 from causalang.interpreter.diagrams import save
 from causalang.interpreter.expressions import answer
@@ -71,7 +71,7 @@ class _Plot(NamedTuple):
 def plot(session: Session, subject: tree.Expr, **options: Any) -> Result:
     # In a set, an option inside the braces is one member's own.
     start = subject.span.end if isinstance(subject, tree.SetOf) else 0
-    subject, own = _without_options(subject, lambda option: option.span.start >= start)
+    subject, own = _own_options(subject, start)
     options |= read_options(session, "plot", _OPTIONS, own)
     make = _side_by_side if isinstance(subject, tree.SetOf) else _labelled
     made = make(session, subject, options)
@@ -122,7 +122,7 @@ def _side_by_side(session: Session, subject: tree.Expr, options: Mapping[str, An
     known = [option for option in _OPTIONS if option.name != "file"]
     plots, panels, answers, warnings = [], [], [], []
     for item in subject.items:
-        item, written = _without_options(item, lambda option: True)
+        item, written = _own_options(item)
         own = read_options(session, Message("a panel"), known, written)
         plots.append(made := _labelled(session, item, shared | own))
         _check_bands(made, own)
@@ -230,24 +230,10 @@ def _plot_of(result: Result, subject: tree.Expr, has_bands: bool) -> _Plot:
     return _Plot(result, picture, captions, has_bands)
 
 
-def _without_options(
-    expr: tree.Expr, is_own: Callable[[tree.Option], bool]
-) -> tuple[tree.Expr, list[tree.Option]]:
-    """Takes `plot`'s own options back from the questions that the parser gave them to."""
+def _own_options(expr: tree.Expr, start: int = 0) -> tuple[tree.Expr, list[tree.Option]]:
+    """The expression without those of `plot`'s options that are written from `start` on."""
     names = {option.name for option in _OPTIONS}
-    taken: dict[tree.Option, None] = {}
-
-    def strip(part: tree.Expr) -> tree.Expr | None:
-        if not isinstance(part, tree.Call):
-            return None
-        own = [option for option in part.options if option.name in names and is_own(option)]
-        taken.update(dict.fromkeys(own))
-        kept = tuple(option for option in part.options if option not in own)
-        if part.options and not (kept or part.args or part.via):  # `plot y with bins = 9`
-            return tree.Name(part.name, span=part.span)
-        return replace(part, args=tuple(tree.rewrite(a, strip) for a in part.args), options=kept)
-
-    return tree.rewrite(expr, strip), list(taken)
+    return without_options(expr, lambda option: option.name in names and option.span.start >= start)
 
 
 def _refuse_slips(subject: tree.Expr) -> None:

@@ -1,6 +1,6 @@
 """Asking about predicates, and asking anything in a changed graph."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -13,7 +13,7 @@ from causalang.dsl.blocks import Block, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.results import Result
 from causalang.dsl.unparse import unparse_all
-from causalang.interpreter.calls import read_options
+from causalang.interpreter.calls import read_options, without_options
 from causalang.interpreter.expressions import answer, plain
 from causalang.interpreter.kinds import QUESTION, expected, whole_number
 from causalang.interpreter.registry import Option, Parameter, Topic, describe, form, question
@@ -65,7 +65,8 @@ def _is_query(session: Session, expr: tree.Expr) -> bool:
 
 @form("query", _is_query)
 def answer_query(session: Session, query: tree.Expr) -> Result:
-    query, written = _without_options(query, {option.name for option in OPTIONS})
+    own = {option.name for option in OPTIONS}
+    query, written = without_options(query, lambda option: option.name in own)
     goals = query.items if isinstance(query, tree.Goals) else [query]
     options = read_options(session, Message("a query"), OPTIONS, written)
     limit = options.get("limit", _ROWS_PRINTED)
@@ -99,19 +100,6 @@ def _sort_keys(order: tree.Expr, variables: Sequence[tree.Expr]) -> list[tuple[i
             raise expected(Message("a rule variable of the query"), variable, hint)
         keys.append((variables.index(variable), -1 if falls else 1))
     return keys
-
-
-def _without_options(query: tree.Expr, names: Set[str]) -> tuple[tree.Expr, list[tree.Option]]:
-    """`with` at the end of a query lands on a goal, though these options are the whole query's."""
-    taken: list[tree.Option] = []
-
-    def strip(part: tree.Expr) -> tree.Expr | None:
-        if not isinstance(part, tree.Call) or not part.options:
-            return None
-        taken.extend(option for option in part.options if option.name in names)
-        return replace(part, options=tuple(o for o in part.options if o.name not in names))
-
-    return tree.rewrite(query, strip), list(dict.fromkeys(taken))
 
 
 def _records(names: Sequence[str], found: "database.Solutions") -> list[dict[str, Any]]:

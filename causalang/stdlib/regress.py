@@ -161,9 +161,10 @@ def regress(
         *_summary(fit, table, options, latent, marks),
         *(Text(text, "warning") for text in doubts),
     ]
+    has_intercept = fit.formula.has_intercept
 
     def report() -> Iterator[Block]:
-        yield _table(rows, options, row_marks)
+        yield _table(rows, options, row_marks, has_intercept)
         yield from summary
         if any(
             m and m.kind == "direct" and row.get("truth") is not None
@@ -283,7 +284,9 @@ def _chosen(rows: list[_Row], term: tree.Expr) -> float:
     )
 
 
-def _table(rows: list[_Row], options: _Options, marks: list[Mark | None]) -> Table:
+def _table(
+    rows: list[_Row], options: _Options, marks: list[Mark | None], has_intercept: bool
+) -> Table:
     headings: dict[str, Prose] = {
         "term": Message("term"),
         "estimate": Message("log odds") if options.family == "logit" else Message("estimate"),
@@ -296,6 +299,8 @@ def _table(rows: list[_Row], options: _Options, marks: list[Mark | None]) -> Tab
     if any(row.get("truth") is not None for row in rows):
         headings["truth"] = Message("true total effect")
     shown = [row | {"p": _format_p(row["p"]), "t": row["t"] and round(row["t"], 2)} for row in rows]
+    if has_intercept:
+        shown[0]["term"] = Message("intercept")
     if marks:
         headings["mark"] = Message("causal?")
         for row, mark in zip(shown, marks, strict=True):

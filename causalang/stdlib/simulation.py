@@ -22,7 +22,7 @@ from causalang.dsl.unparse import unparse
 from causalang.expr.columns import Texts
 from causalang.expr.quantities import column_name, variables_in
 from causalang.interpreter import kinds, redrawing
-from causalang.interpreter.calls import read_options
+from causalang.interpreter.calls import take_option
 from causalang.interpreter.data import set_source, table_of
 from causalang.interpreter.expressions import answer
 from causalang.interpreter.registry import (
@@ -290,7 +290,7 @@ def repeat(
     redraw: str | None = None,
 ) -> Result:
     _check_repeatable(asked)
-    asked, at_the_end = _without_redraw(session, asked)
+    asked, _, at_the_end = take_option(session, asked, _REDRAW)
     if seed is None:  # one at the end of the line goes to the question, but is meant for both
         written = (o.value for o in getattr(asked, "options", ()) if o.name == "seed")
         seed = next((kinds.SEED.read(session, value) for value in written), None)
@@ -388,20 +388,6 @@ def _redrawn(session: Session, rounds: int, asked: tree.Expr, seed: int, treatme
         else Message("{asked}, over {rounds:,} assignments of the same {size:,} units", **facts)
     )
     return _Rounds(one, every or rounds, size, title, bool(every))
-
-
-def _without_redraw(session: Session, asked: tree.Expr) -> tuple[tree.Expr, str | None]:
-    """At the end of the line, the parser gives the option to each question."""
-    taken: dict[tree.Option, None] = {}
-
-    def strip(part: tree.Expr) -> tree.Expr | None:
-        if not isinstance(part, tree.Call) or not part.options:
-            return None
-        taken.update({option: None for option in part.options if option.name == _REDRAW.name})
-        return replace(part, options=tuple(o for o in part.options if o not in taken))
-
-    asked = tree.rewrite(asked, strip)
-    return asked, read_options(session, "repeat", [_REDRAW], list(taken)).get(_REDRAW.name)
 
 
 def _check_repeatable(asked: tree.Expr) -> None:

@@ -95,7 +95,7 @@ def vocabulary():
         *(entry.name for entry in [*entries, *options]),
         *(choice for option in options for choice in option.kind.choices),
         *(method for question in QUESTIONS.values() for method in question.methods),
-        *(words.DECLARATIONS | words.VERBS | words.INFIX_WORDS | {"not", "causal", "intercept"}),
+        *(words.DECLARATIONS | words.VERBS | words.INFIX_WORDS | {"not", "causal"}),
         *(*words.TYPES, *words.TRUTH_VALUES, *words.FUNCTIONS, *words.DISTRIBUTIONS),
         *(concept.names for concept in CONCEPTS),
         *(re.sub("#.*", "", text) for text in library),

@@ -91,6 +91,7 @@ def _randomised_after(plan: Plan[BeforeOptions], graph: Graph) -> Plan[BeforeOpt
     title=Message("difference in means"),
     model_options=("adjust",),
     criterion=_randomised,
+    compares_arms=True,
 )
 def difference(plan: Plan, sample: Sample) -> Estimate:
     estimate = difference_in_means(plan, sample)
@@ -115,6 +116,7 @@ def difference(plan: Plan, sample: Sample) -> Estimate:
     model_options=("terms",),
     options=CupedOptions,
     criterion=_randomised_after,
+    compares_arms=True,
 )
 def cuped(plan: Plan[BeforeOptions], sample: Sample) -> Estimate:
     estimand = plan.estimand
