@@ -4,18 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import expm1, hypot, log1p, sqrt
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from causalang.dsl.errors import CausalError
 from causalang.estimation.estimands import Group
+from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Rows, Sample, cluster_keys
 from causalang.messages import Message
 from causalang.stats.codes import codes_of, departs
 from causalang.stats.margins import Margins, symmetric, wilson
+from causalang.stats.power_sums import PowerSums, Shape
 from causalang.stats.sandwich import ClusterSums, squared_influence
 
 _SKEWED = 0.2  # an estimate with this skewness has a t interval that loses a point of coverage
@@ -24,25 +26,6 @@ _SMALLER = 2  # times, for an arm to be the small one
 
 T = TypeVar("T")
 _Values = Callable[[Rows], np.ndarray] | np.ndarray
-
-
-class _Shape(NamedTuple):
-    """Of some values in one arm. Its units are rows, or else the clusters with their totals."""
-
-    units: float
-    mean: float  # by row
-    squares: float
-    cubes: float
-    fourths: float
-
-    @property
-    def skewness(self) -> float:
-        return self.cubes * sqrt(self.units) / self.squares**1.5 if self.squares > 0 else 0.0
-
-    @property
-    def carriers(self) -> float:
-        """How many units carry the variance."""
-        return self.squares**2 / self.fourths if self.fourths > 0 else 0.0
 
 
 @dataclass
@@ -129,21 +112,25 @@ class Arms:
         return Margins(side * estimate.value, at).scaled(side), small
 
     @cached_property
-    def _outcome(self) -> dict[Group, _Shape]:
+    def _outcome(self) -> dict[Group, Shape]:
+        if not self.sample.reader.cluster:
+            return self.sample.shapes
         origin = min(self.sample.census.outcome_values)  # so that a large mean costs no digits
         shapes = self._shapes(lambda rows: rows.y - origin)
         return {arm: shape._replace(mean=shape.mean + origin) for arm, shape in shapes.items()}
 
-    def _shapes(self, values: _Values) -> dict[Group, _Shape]:
+    def _shapes(self, values: _Values) -> dict[Group, Shape]:
+        """With clusters, the units are those, with their totals; the mean is still by row."""
+        if isinstance(values, PlainMeans) and values.needs_no_rows(self.sample):
+            return values.of_influence
         if not self.sample.reader.cluster:
-            sums = self._total(_power_sums, values)
-            return {arm: _from_powers(*own) for arm, own in zip(ARMS, sums, strict=True) if own[0]}
+            return dict(zip(ARMS, self._total(_power_sums, values).shapes(), strict=True))
         totals, shapes = self._by_cluster(values).T, {}
         for arm, sizes, sums in zip(ARMS, totals[:2], totals[2:], strict=True):
             if sizes.any():
                 gaps = sums - sizes * (mean := sums.sum() / sizes.sum())
                 powers = (float((gaps**k).sum()) for k in (2, 3, 4))
-                shapes[arm] = _Shape(int(np.count_nonzero(sizes)), mean, *powers)
+                shapes[arm] = Shape(int(np.count_nonzero(sizes)), mean, *powers)
         return shapes
 
     def _by_cluster(self, values: _Values) -> np.ndarray:
@@ -167,22 +154,8 @@ class Arms:
         return CausalError("too-few-clusters", problem, advice)
 
 
-def _power_sums(rows: Rows, values: np.ndarray) -> np.ndarray:
-    weighted = np.array([rows.counts * rows.member(arm) for arm in ARMS])
-    squares = values * values
-    sums = (weighted @ power for power in (values, squares, squares * values, squares * squares))
-    return np.column_stack([weighted.sum(axis=1), *sums])
-
-
-def _from_powers(n: float, s1: float, s2: float, s3: float, s4: float) -> _Shape:
-    m = s1 / n
-    if s2 - m * s1 <= 1e-12 * s2:
-        return _Shape(n, m, 0, 0, 0)
-    cubes, fourths = (
-        s3 - 3 * m * s2 + 2 * m**2 * s1,
-        s4 - 4 * m * s3 + 6 * m**2 * s2 - 3 * m**3 * s1,
-    )
-    return _Shape(n, m, s2 - m * s1, cubes, fourths)
+def _power_sums(rows: Rows, values: np.ndarray) -> PowerSums:
+    return PowerSums.of_members(values, rows.counts, [*map(rows.member, ARMS)])
 
 
 def _cluster_sums(rows: Rows, values: np.ndarray) -> ClusterSums:

@@ -29,6 +29,7 @@ from causalang.estimation.models import (
     unseen_in,
 )
 from causalang.estimation.overlap import check_overlap, is_strained, overlap_population
+from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.propensity import Propensity, Weights, fit_propensity
 from causalang.estimation.repairs import repaired
@@ -97,7 +98,10 @@ class ArmMean:
 
 
 def difference_in_means(plan: Plan, sample: Sample) -> Estimate:
-    return contrast(plan, sample, {arm: ArmMean(arm, arm) for arm in plan.estimand.signs})
+    check_arm_sizes(plan, sample)
+    arms = PlainMeans.of(sample, plan.estimand.signs)
+    means = arms.means if len(arms.signs) == 2 else {}
+    return Estimate(arms.value, arms, parameters=len(arms.signs), means=means)
 
 
 def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool) -> Estimate:

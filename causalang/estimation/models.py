@@ -14,6 +14,7 @@ from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
 from causalang.estimation.estimands import Group
+from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Assumption, Detail, Plan
 from causalang.estimation.sample import Rows, Sample, blank_indicator, is_level
 from causalang.expr.contrasts import Level
@@ -151,6 +152,9 @@ def covariance(
 ) -> Covariance:
     """`influence` is as in `Estimate`, and may have a column for each of several estimates."""
     assert influence is not None
+    if isinstance(influence, PlainMeans) and influence.needs_no_rows(sample):
+        variance = sum(shape.squares for shape in influence.of_influence.values())
+        return sandwich(np.array([[variance]]), sample.n, parameters)
 
     def squares(rows: Rows) -> np.ndarray | ClusterSums:
         shares = influence(rows) if callable(influence) else influence

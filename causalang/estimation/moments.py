@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causalang.dsl.errors import CausalError
+from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate
 from causalang.estimation.sample import Reader, Rows, Sample
 from causalang.messages import Message
@@ -18,10 +19,11 @@ _NUDGE = 1e-4  # of a standard error
 
 def moment(kind: str, sample: Sample) -> Estimate:
     """`kind` is P, E, Var, Cov or Corr. Variances divide by n - 1."""
+    if kind in ("P", "E"):
+        mean = PlainMeans.of(sample, {"everyone": 1})
+        return Estimate(mean.value, mean)
     n = sample.n
     means = np.array(sample.sum(lambda rows: [rows.counts @ y for y in rows.outcomes])) / n
-    if kind in ("P", "E"):
-        return Estimate(means[0], lambda rows: (rows.y - means[0]) / n)
     if n < 2:
         raise CausalError(
             "too-few-rows",

@@ -21,6 +21,7 @@ from causalang.lazy import Deferred
 from causalang.messages import Message, Prose
 from causalang.stats.bootstrap import Resampling
 from causalang.stats.design import Design
+from causalang.stats.power_sums import PowerSums, Shape
 
 threadpoolctl = Deferred("threadpoolctl")
 
@@ -64,6 +65,11 @@ class Reader:
     def names(self) -> list[str]:
         read = (name for expr in (*self.outcomes, *self.given) for name in tree.names_in(expr))
         return list(dict.fromkeys([*self.required, *read, *self.carried]))
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        """Those that an outcome is averaged in."""
+        return ("treated", "control") if self.arms else ("everyone",)
 
     def read(self, block: RowBlock) -> "Rows":
         if self.resampling:
@@ -270,6 +276,7 @@ class SampleCounts(NamedTuple):
     height: int  # the rows themselves, however many units each stands for
     outcome_values: dict[float, int]  # all of them if there are two; else any three or more
     first: _First | None
+    powers: PowerSums | None = None  # of the outcome, where they would cost a pass of their own
 
 
 class Sample:
@@ -331,7 +338,7 @@ class Sample:
             return reduce(add, map(_census, self.held))
         reader = self.reader
         return self.table.sum(
-            lambda block: _census(reader.read(block)), reader.names, Message("counting")
+            lambda block: _census_with_powers(reader.read(block)), reader.names, Message("counting")
         )
 
     @property
@@ -341,6 +348,12 @@ class Sample:
     @property
     def units(self) -> dict[Group, float]:
         return self.census.units
+
+    @cached_property
+    def shapes(self) -> dict[Group, Shape]:
+        """Of the outcome in each of the reader's groups."""
+        powers = self.census.powers or self.sum(_powers)
+        return dict(zip(self.reader.groups, powers.shapes(), strict=True))
 
     @property
     def has_other_levels(self) -> bool:
@@ -414,6 +427,14 @@ def _census(rows: Rows) -> SampleCounts:
     first = _First(rows.block.take(slice(_PILOT)))
     values = _few_values(rows.y) if rows.outcomes else {}
     return SampleCounts(sizes, units, dropped, missing, rows.undecided, len(rows), values, first)
+
+
+def _census_with_powers(rows: Rows) -> SampleCounts:
+    return _census(rows)._replace(powers=_powers(rows) if len(rows) and rows.outcomes else None)
+
+
+def _powers(rows: Rows) -> PowerSums:
+    return PowerSums.of_members(rows.y, rows.counts, [*map(rows.member, rows.reader.groups)])
 
 
 def _few_values(column: np.ndarray) -> dict[float, int]:
