@@ -28,7 +28,7 @@ from causalang.datalog.program import (
     Variable,
     values_text,
 )
-from causalang.datalog.relation import IdRow, Ids, picker
+from causalang.datalog.relation import FEW_ROWS, IdRow, Ids, picker
 from causalang.datalog.sips import join_order, key_positions
 from causalang.dsl.errors import CausalError
 from causalang.messages import Message, Prose
@@ -82,11 +82,13 @@ class JoinPlan:
         self._drop_unread_slots()
 
     def run(self, given: IdRow = ()) -> Iterator[SolutionBatch]:
+        self.ran_on_rows = True
         return self._run([self._constants + given], 0)
 
     def _run(self, batch: SolutionBatch, start: int) -> Iterator[SolutionBatch]:
         for done, step in enumerate(self._steps[start:], start + 1):
             if not step.favours_rows(len(batch)):
+                self.ran_on_rows = False
                 for piece in step.on_columns(as_columns(batch)):
                     if piece.size:
                         yield from self._run(piece, done)
@@ -95,6 +97,14 @@ class JoinPlan:
             if not batch:
                 return
         yield batch
+
+    def run_on_rows(self) -> list[IdRow] | None:
+        """As `run`, without weighing the two forms at each step. None if the rows get many."""
+        rows = [self._constants]
+        for step in self._steps:
+            if len(rows := step.on_rows(rows)) > FEW_ROWS:
+                return None
+        return rows
 
     def _bound(self) -> set[Variable]:
         return {known for known in self._slots if isinstance(known, Variable)}

@@ -8,7 +8,7 @@ columns. Each form is brought up to date only when it is read.
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import chain, count, filterfalse
+from itertools import chain, count, filterfalse, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -139,21 +139,25 @@ class Relation:
         done = len(self._rows)
         if done < self.size:
             self._rows += zip(*self._table[:, done : self.size].tolist(), strict=True)
-            self._places.update(zip(self._rows[done:], count(done)))
             self._credit = _ROWS_PER_CALL
         return self._rows
 
+    def _placed(self) -> dict[IdRow, int]:
+        if (done := len(self._places)) < self.size:
+            self._places.update(zip(self.rows()[done:], count(done)))
+        return self._places
+
     def lookup(self, positions: tuple[int, ...]) -> Lookup:
         """A function from the values at these positions to the rows that have them, if any do."""
-        rows = self.rows()
         if len(positions) == self.arity:
+            self._placed()
             return self._itself
         if positions not in self._lookups:
             self._lookups[positions] = ({}, [0])
         by_key, done = self._lookups[positions]
         if done[0] < self.size:
             key_of = picker(positions)
-            for row in rows[done[0] :]:
+            for row in self.rows()[done[0] :]:
                 by_key.setdefault(key_of(row), []).append(row)
             done[0] = self.size
         return by_key.get
@@ -162,7 +166,7 @@ class Relation:
         return (row,) if row in self._places else None
 
     def add_rows(self, new: Iterable[IdRow]) -> None:
-        rows, places = self.rows(), self._places
+        places, rows = self._placed(), self._rows
         for row in new:
             if row not in places:
                 places[row] = len(rows)
@@ -217,8 +221,7 @@ class Relation:
 
     def time_of(self, row: IdRow) -> int | None:
         """When the row was added, which is after all that it was derived from."""
-        self.rows()
-        place = self._places.get(row)
+        place = self._placed().get(row)
         return None if place is None else self._times[bisect_right(self._sizes, place)]
 
     def fanout(self, positions: tuple[int, ...]) -> float:
@@ -245,6 +248,7 @@ class GivenRelation(Relation):
         self._facts, self._ids = facts, ids
         self._loaded = False
         self._reads = 0
+        self._groups: dict[tuple[int, ...], Lookup] = {}
         if not facts.matching:
             self.load()
 
@@ -277,9 +281,14 @@ class GivenRelation(Relation):
         return super().favours_rows(reads)
 
     def lookup(self, positions: tuple[int, ...]) -> Lookup:
+        if positions in self._groups:
+            return self._groups[positions]
         matching, ids = self._facts.matching, self._ids
         if self._loaded or not matching:
-            return super().lookup(positions)
+            # These never grow, so they can be tuples, which the garbage collector leaves alone.
+            key_of = picker(positions)
+            groups = groupby(sorted(self.rows(), key=key_of), key_of)
+            return self._groups.setdefault(positions, {k: tuple(rows) for k, rows in groups}.get)
 
         def read(key: IdRow) -> list[IdRow]:
             pattern: list[Term | None] = [None] * self.arity

@@ -26,11 +26,13 @@ from causalang.datalog.limits import (
 from causalang.datalog.operators import DeltaWindow, SolutionBatch, as_columns, as_rows
 from causalang.datalog.planner import JoinPlan, QueryContext
 from causalang.datalog.program import Aggregate, Argument, Atom, Computed, Rule, used_by
-from causalang.datalog.relation import Demand, Ids, Relation
+from causalang.datalog.relation import FEW_ROWS, Demand, Ids, Relation
 from causalang.datalog.stratification import components
 from causalang.datalog.terms import LARGEST_WHOLE, Term, format_term, from_term, sort_of, to_term
 from causalang.dsl.errors import CausalError
 from causalang.messages import Message
+
+_LONGEST_THREAD = 500  # rows, after which the choice of columns is weighed again
 
 
 def fixpoint(context: QueryContext, rules: Iterable[Rule]) -> None:
@@ -85,6 +87,8 @@ def _saturate(context: QueryContext, rules: Sequence[Rule], group: Set[Relation]
                 if firing.window.seen < firing.relation.size:
                     busy, rule = True, firing.rule
                     firing.fire()
+                    if len(firings) == 1:
+                        firing.follow_a_thread()
                     if firing.improvements > SPARE_ROUNDS:
                         firing.check_improvements(group)
     except RuleFault as fault:
@@ -151,6 +155,21 @@ class _Firing:
             self._rounds += 1
             self.improvements += getattr(head, "beaten", 0) > beaten
         window.seen = window.upto
+
+    def follow_a_thread(self) -> None:
+        """Goes on while a rule that feeds itself finds few rows a round, as along a chain. Such
+        rounds are many, and to weigh rows against columns in each would take most of their time."""
+        window, head, plan = self.window, self.relation, self._plan
+        if self._invents or isinstance(head, BestRelation) or not plan.ran_on_rows:
+            return
+        before = head.size
+        while 0 < head.size - window.seen <= FEW_ROWS and head.size - before < _LONGEST_THREAD:
+            window.upto = head.size
+            if (rows := plan.run_on_rows()) is None:
+                break
+            head.add_rows(map(plan.pick, rows))
+            window.seen = window.upto
+        self.context.budget.store(head.size - before)
 
     def _replan(self) -> None:
         """The best order of the goals changes as their relations grow."""
