@@ -6,6 +6,7 @@ each variable at most twice, and no question needs a list of paths (Shachter, "B
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
+from itertools import count
 
 from causalang.graph.paths import Path
 from causalang.graph.store import Edge, Graph, neighbours
@@ -91,22 +92,44 @@ def connected(graph: Graph, sources: Iterable[str], given: Set[str] = NOTHING) -
 def separated(
     graph: Graph, xs: Collection[str], ys: Collection[str], given: Collection[str] = NOTHING
 ) -> bool:
-    """Whether `given` d-separates `xs` from `ys`. The three must not overlap."""
-    within, blockers = graph.ancestors([*xs, *ys, *given]), set(given)
-    from_x: set[str] = set(xs)
-    from_y: set[str] = set(ys)
-    # From both ends in turn, until the two searches meet or either has nowhere left to go.
-    for (up_x, down_x), (up_y, down_y) in zip(
-        spread(graph, xs, moral(blockers), within),
-        spread(graph, ys, moral(blockers), within),
-        strict=False,
-    ):
-        new_x, new_y = (up_x | down_x) - blockers, (up_y | down_y) - blockers
-        from_x |= new_x
-        from_y |= new_y
-        if not (new_x.isdisjoint(from_y) and new_y.isdisjoint(from_x)):
-            return False
-    return True
+    """Whether `given` d-separates `xs` from `ys`. The three must not overlap.
+
+    Searches climb from `xs`, from `ys` and from each given variable, and never through one. An open
+    path is a chain of such climbs that meet, at a common cause or across a `<->`.
+    """
+    parents, spouses = graph.parents, graph.spouses
+    held = dict(zip(given, count(2)))
+    steps = [(0, xs), (1, ys), *[(climb, parents[name]) for name, climb in held.items()]]
+    leaders = list(range(2 + len(given)))
+
+    def leader(climb: int) -> int:
+        while climb != (next_up := leaders[climb]):
+            leaders[climb] = leaders[next_up]
+            climb = next_up
+        return climb
+
+    def joins_the_sides(one: int, other: int) -> bool:
+        low, high = sorted((leader(one), leader(other)))
+        leaders[high] = low
+        return (low, high) == (0, 1)
+
+    climb_of: dict[str, int] = {}
+    for climb, names in steps:
+        climb = leaders[climb]
+        for name in names:
+            if (other := climb_of.get(name)) is None:
+                if name not in held:
+                    climb_of[name] = climb
+                    steps.append((climb, parents[name]))
+            elif leaders[other] != climb and joins_the_sides(climb, other):
+                return False
+    climb_of |= held
+    return not spouses or not any(
+        joins_the_sides(climb_of[a], climb_of[b])
+        for a in spouses.keys() & climb_of.keys()
+        for b in spouses[a]
+        if b in climb_of
+    )
 
 
 def open_path(

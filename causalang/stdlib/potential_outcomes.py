@@ -1,6 +1,6 @@
 """Potential outcomes where a question about the graph takes variables."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 
 from causalang.dsl import tree
@@ -24,6 +24,8 @@ Condition = Outcome | tree.Binary
 
 
 def _read(session: Session, expr: tree.Expr, levels: bool = False) -> frozenset[Condition]:
+    if isinstance(expr, tree.Name):
+        return read_variables(session, expr)
     if isinstance(expr, tree.SetOf):
         return frozenset().union(*[_read(session, item, levels) for item in expr.items])
     if is_do(expr):
@@ -52,7 +54,7 @@ CONDITIONS = VARIABLES._replace(read=lambda session, expr: _read(session, expr, 
 
 
 def as_written(side: Set[Condition]) -> frozenset[str]:
-    return frozenset(part if isinstance(part, str) else Spelt(unparse(part)) for part in side)
+    return frozenset([part if isinstance(part, str) else Spelt(unparse(part)) for part in side])
 
 
 class Placed:
@@ -65,7 +67,14 @@ class Placed:
         self.graph: Graph = session.model.sample_graph
         self.originals: dict[str, str] = {}
         self._nodes: dict[Condition, str] = {}
-        written = sorted({part for part in chain(*sides) if not isinstance(part, str)}, key=unparse)
+        self.outcomes: list[tree.Call] = []
+        self.sides: list[frozenset[str]] = list(map(frozenset, sides))  # type: ignore[arg-type]
+        if written := {part for side in sides for part in side if not isinstance(part, str)}:
+            self._place(session, sorted(written, key=unparse), sides)
+
+    def _place(
+        self, session: Session, written: Sequence[tree.Expr], sides: Sequence[Set[Condition]]
+    ) -> None:
         self.outcomes = [part for part in written if isinstance(part, tree.Call)]
         known: dict[str, tree.Expr] = {}
         for level in (part for part in written if isinstance(part, tree.Binary)):

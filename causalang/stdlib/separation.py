@@ -76,12 +76,12 @@ _WHY_INDEPENDENT = {
 def dsep(
     session: Session, xs: Set[Outcome], ys: Set[Outcome], given: Set[Condition] = NOTHING
 ) -> Result:
-    written = as_written(xs), as_written(ys), as_written(given)
-    _require_apart(*written)
     placed = Placed(session, xs, ys, given)
-    graph, held = placed.graph, placed.sides[2]
+    written = list(map(as_written, (xs, ys, given))) if placed.outcomes else placed.sides
+    _require_apart(*written)
+    graph, (first, second, held) = placed.graph, placed.sides
     # A potential outcome may turn out to be a variable that the question has elsewhere.
-    first, second = (side - held for side in placed.sides[:2])
+    first, second = first - held, second - held
     same = first & second
     holds = not same and separated(graph, first, second, held)
     notes = _unheeded_selection(session, placed)
@@ -105,12 +105,13 @@ def dsep(
 
 
 def _unheeded_selection(session: Session, placed: Placed) -> list[Block]:
-    unheeded = session.model.sample_graph.selected.difference(*placed.sides)
+    if not (unheeded := session.model.sample_graph.selected.difference(*placed.sides)):
+        return []
     note = Message(
         "The sample is selected on {names:label}. That counts here only if it is written after |.",
         names=unheeded,
     )
-    return [Text(note, "note")] if unheeded else []
+    return [Text(note, "note")]
 
 
 def _require_apart(xs: Set[str], ys: Set[str], given: Set[str]) -> None:
