@@ -11,11 +11,11 @@ from causalang.data.cluster import spread
 from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.estimation.cells import MOST_SORTED
 from causalang.estimation.missing import check_rows
 from causalang.estimation.moments import PartEstimate
 from causalang.estimation.plan import CommonOptions
 from causalang.estimation.sample import Sample, cluster_keys
+from causalang.estimation.subgroups import MOST_SORTED
 from causalang.estimation.tasks import Task
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import Texts

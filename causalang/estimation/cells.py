@@ -1,8 +1,8 @@
 """A quantity that is a table, as one single number for each of its rows."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import product
 from math import prod
 
@@ -14,30 +14,21 @@ from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.grids import grid
-from causalang.expr.coding import keys_of
 from causalang.expr.contrasts import Level
 from causalang.expr.quantities import (
-    Arithmetic,
     Effect,
-    Quantity,
     Simple,
     column_name,
     is_potential,
-    variables_in,
 )
 from causalang.messages import Message
 from causalang.messages.names import format_name, format_settings
 
 MAX_CELLS = 2_000
 _MOST_WHOLE_NUMBERS = 200  # an undeclared column of so few whole numbers can head a table
+_GLANCE = 2048  # rows
 TableCell = Mapping[str, Level]
 """A value for each column of a table, as the data spell it."""
-
-_WORTH_SORTING = 8  # cells
-MOST_SORTED = (
-    5_000_000  # rows; a larger streamed table stays in its files, in the order that it has
-)
-TableFor = Callable[[TableCell, Sequence[str]], DataTable]
 
 
 def cells_of(
@@ -94,7 +85,7 @@ def few_values(table: DataTable, name: str) -> tuple[float, ...]:
 
 def _labels(table: DataTable, name: str) -> list[Level]:
     column = table.column(name)
-    levels = column.levels or few_values(table, name) or _whole_numbers(table, name)
+    levels = column.levels or _whole_numbers(table, name) or few_values(table, name)
     if not levels:
         shown = format_name(name)
         raise CausalError(
@@ -111,59 +102,24 @@ def _labels(table: DataTable, name: str) -> list[Level]:
 
 def _whole_numbers(table: DataTable, name: str) -> list[float]:
     found = table.sum(partial(_some_values, name), [name], add=_some_of_both)
-    is_few = len(found) <= _MOST_WHOLE_NUMBERS and not (found % 1).any()
-    return found.tolist() if is_few else []
+    return sorted(found or ())
 
 
-def _some_values(name: str, block: RowBlock) -> np.ndarray:
-    values = keys_of(block[name])
-    return np.unique(values[~np.isnan(values)])[: _MOST_WHOLE_NUMBERS + 1]
+def _some_values(name: str, block: RowBlock) -> frozenset[float] | None:
+    """None unless they are whole, and few."""
+    values = block[name]
+    if not (is_whole := np.rint(values) == values).all():
+        if not np.isnan(values[~is_whole]).all():
+            return None
+        values = values[is_whole]
+    seen = np.unique(values[:_GLANCE])
+    # If the first rows leave no gap, and have both ends, there are no others.
+    if len(seen) and len(seen) != values.max() - values.min() + 1:
+        seen = np.unique(values)
+    return frozenset((seen + 0).tolist()) if len(seen) <= _MOST_WHOLE_NUMBERS else None
 
 
-def _some_of_both(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.union1d(a, b)[: _MOST_WHOLE_NUMBERS + 1]
-
-
-def partition(table: DataTable, quantity: Quantity, cells: int) -> TableFor:
-    """Sorts the rows once, so that each cell of a long table reads only its own.
-
-    For a cell and the columns that it reads, it gives a table with all the rows that can be in it.
-    """
-    by = () if isinstance(quantity, Arithmetic) else quantity.by
-    by = by if all(isinstance(expr, tree.Name) for expr in by) else ()
-    if not by or cells < _WORTH_SORTING or (table.streamed and table.sum(len, []) > MOST_SORTED):
-        return lambda cell, names: table
-    read = lru_cache(maxsize=1)(table.read)  # files would otherwise be read again for each cell
-    columns = table.columns(variables_in(by))
-    block = table.read(column.name for column in columns)
-    keys = [keys_of(block[column.name]) for column in columns]
-    known = block.complete()
-    unknown = np.flatnonzero(~known)
-    narrow = [_narrow(key[known] if len(unknown) else key) for key in keys]
-    order = np.lexsort(narrow) if len(narrow) > 1 else narrow[0].argsort(kind="stable")
-    in_order = [key.take(order) for key in narrow]
-    changes = np.any([key[1:] != key[:-1] for key in in_order], axis=0)
-    order = np.flatnonzero(known)[order] if len(unknown) else order
-    groups = {
-        tuple(key[rows[0]] for key in keys): rows
-        for rows in np.split(order, np.flatnonzero(changes) + 1)
-        if len(rows)
-    }
-    codes = [
-        {text: code for code, text in enumerate(c.levels)} if c.is_text else {} for c in columns
-    ]
-
-    def table_for(cell: TableCell, names: Sequence[str]) -> DataTable:
-        levels = (column.level(cell[column.name]) for column in columns)
-        key = tuple(code.get(level, level) for code, level in zip(codes, levels, strict=True))
-        rows = np.concatenate([groups.get(key, order[:1]), unknown])
-        return table.holding(read(tuple(names)).take(rows))
-
-    return table_for
-
-
-def _narrow(keys: np.ndarray) -> np.ndarray:
-    """numpy sorts 16-bit numbers in linear time."""
-    with np.errstate(invalid="ignore"):  # a number that does not fit fails the comparison
-        short = keys.astype(np.int16)
-    return short if (short == keys).all() else keys
+def _some_of_both(
+    a: frozenset[float] | None, b: frozenset[float] | None
+) -> frozenset[float] | None:
+    return None if a is None or b is None or len(a | b) > _MOST_WHOLE_NUMBERS else a | b

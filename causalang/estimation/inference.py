@@ -1,19 +1,18 @@
 """From a quantity to its estimates, with their errors and intervals. Start at `estimate_cell`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, isfinite, isnan
 
 import numpy as np
 
 from causalang.data.block import MAX_MISSING_SHARE
-from causalang.data.table import DataTable
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
 from causalang.dsl.unparse import unparse
 from causalang.estimation.bootstrap import draws_of
-from causalang.estimation.cells import TableCell, TableFor, cells_of, describe_cell, partition
+from causalang.estimation.cells import TableCell, cells_of, describe_cell
 from causalang.estimation.checks import enforce
 from causalang.estimation.grids import too_fine
 from causalang.estimation.intervals import Interval, interval_of
@@ -23,9 +22,10 @@ from causalang.estimation.moments import PartEstimate, used_and_dropped
 from causalang.estimation.plan import CommonOptions, Estimate, Plan, Request
 from causalang.estimation.planning import smaller_set
 from causalang.estimation.rates import check_rates
-from causalang.estimation.sample import Sample
+from causalang.estimation.sample import Reader, Sample
 from causalang.estimation.scores import scores_in
 from causalang.estimation.smooth import CurveOptions
+from causalang.estimation.subgroups import Subgroups
 from causalang.estimation.tasks import Task, task_for
 from causalang.estimation.thresholds import to_rd
 from causalang.expr.quantities import Effect, Quantity, Simple, column_name, parts_of
@@ -111,16 +111,17 @@ class Inference:
 
 
 def estimate_cell(
-    request: Request, quantity: Quantity, cell: TableCell, table_for: TableFor | None = None
+    request: Request, quantity: Quantity, cell: TableCell, subgroups: Subgroups | None = None
 ) -> Inference:
-    """One number. `table_for` gives a part of the table that holds all the rows it can use."""
+    """One number. `subgroups` share their work among the cells of a table."""
     task = checked_task(request, quantity, cell)  # the estimand, and the criterion in the graph
     reads_all = task.plan and (task.plan.options.indices or scores_in(task.plan, request.table))
-    is_apart = task.reader.given and not (task.parts or reads_all)
-    table = table_for(cell, task.reader.names) if table_for and is_apart else request.table
+    sample_of = partial(Sample.weighted, request.table)
+    if subgroups and task.reader.given and not (task.parts or reads_all):
+        sample_of = partial(subgroups.sample, cell, needs_rows=bool(task.plan and task.plan.adjust))
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused
-            inference = _carry_out(request, task, table)  # the method, and the checks
+            inference = _carry_out(request, task, sample_of)  # the method, and the checks
             if request.common.bootstrap:
                 return _bootstrapped(inference, request.common)
             return inference
@@ -128,9 +129,9 @@ def estimate_cell(
         raise _explained(request, task, cell, refusal) from None
 
 
-def _carry_out(request: Request, task: Task, table: DataTable) -> Inference:
-    parts = [_carry_out(request, part, table) for part in task.parts]
-    sample = Sample.weighted(table, task.reader)
+def _carry_out(request: Request, task: Task, sample_of: Callable[[Reader], Sample]) -> Inference:
+    parts = [_carry_out(request, part, sample_of) for part in task.parts]
+    sample = sample_of(task.reader)
     common, refusals = request.common, []
     if not parts:
         check_rows(sample, task.plan)
@@ -286,10 +287,10 @@ def _in_cells(request: Request, quantity: Quantity) -> list[tuple[TableCell, Inf
     if not quantity.columns:
         return [({}, estimate_cell(request, quantity, {}))]
     cells, found, empty = cells_of(parts_of(quantity), request.table, request.smooth), [], None
-    table_for = None if request.smooth else partition(request.table, quantity, len(cells))
+    subgroups = None if request.smooth else Subgroups(request.table, quantity, cells)
     for cell in track(cells, len(cells), Message("estimating")):
         try:
-            found.append((cell, estimate_cell(request, quantity, cell, table_for)))
+            found.append((cell, estimate_cell(request, quantity, cell, subgroups)))
         except CausalError as error:
             if error.code != "no-rows":
                 raise

@@ -257,11 +257,11 @@ class Range:
         return Range(min(self.low, other.low), max(self.high, other.high))
 
 
-@dataclass(frozen=True)
-class _First:
+@dataclass
+class FirstRows:
     block: RowBlock
 
-    def __add__(self, other: "_First") -> "_First":
+    def __add__(self, other: "FirstRows") -> "FirstRows":
         return self
 
 
@@ -275,7 +275,7 @@ class SampleCounts(NamedTuple):
     undecided: int  # rows that may or may not be in the subgroup
     height: int  # the rows themselves, however many units each stands for
     outcome_values: dict[float, int]  # all of them if there are two; else any three or more
-    first: _First | None
+    first: FirstRows | None
     powers: PowerSums | None = None  # of the outcome, where they would cost a pass of their own
 
 
@@ -424,7 +424,7 @@ def _census(rows: Rows) -> SampleCounts:
         missing = {name: lost.count(is_missing(values)) for name, values in lost.columns.items()}
     if not len(rows):
         return SampleCounts(sizes, units, dropped, missing, rows.undecided, 0, {}, None)
-    first = _First(rows.block.take(slice(_PILOT)))
+    first = FirstRows(rows.block.take(slice(_PILOT)))
     values = _few_values(rows.y) if rows.outcomes else {}
     return SampleCounts(sizes, units, dropped, missing, rows.undecided, len(rows), values, first)
 
