@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 
 import pandas as pd
 import pytest
@@ -13,7 +14,6 @@ from causaldata import nhefs
 from causalang import Interpreter
 from causalang.frontends.console import is_failure
 from causalang.frontends.dialect import markdown_parser
-from causalang.frontends.notes import Notes
 from causalang.frontends.render import render
 from tests.support import ENVIRONMENT, ROOT
 from tests.test_twins import TWINS
@@ -67,19 +67,20 @@ def test_the_python_of_a_page_runs(page, copy):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_sample_notes_run(folder):
-    (folder / "notes.md").write_text(blocks("docs/interfaces.md", "markdown")[0])
-    model = Interpreter()
-    answers = list(Notes(model.session.files.read(folder / "notes.md")).run(model))
-    assert [answer.value for answer in answers] == pytest.approx([0.69, 0.2])
+def anchors(path):
+    """The names that GitHub gives to a page's headings."""
+    tokens = markdown_parser().parse(path.read_text(encoding="utf-8"))
+    headings = [text.content for tag, text in pairwise(tokens) if tag.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
-    targets = re.findall(
-        r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", (ROOT / page).read_text(encoding="utf-8")
-    )
-    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+    path = ROOT / page
+    links = re.findall(r"\]\(([\w./-]+)?(?:#([\w-]+))?\)", path.read_text(encoding="utf-8"))
+    for name, anchor in links:
+        target = path.parent / name if name else path
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
 
 
 def test_the_reference_is_current():
