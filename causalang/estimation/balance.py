@@ -1,6 +1,7 @@
 """How alike two arms are in each variable, before and after weighting, from sums over blocks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,14 +9,16 @@ import numpy as np
 
 from causalang.data.column import Column
 from causalang.dsl.errors import CausalError
-from causalang.estimation.models import is_category
+from causalang.estimation.models import ForRows, is_category
 from causalang.estimation.plan import Weigher
 from causalang.estimation.sample import Rows, Sample
+from causalang.expr.coding import level_codes
 from causalang.expr.columns import Texts, is_missing
 from causalang.messages import Message
 from causalang.messages.names import format_literal, format_name
 from causalang.stats.design import MAX_COLUMNS, Design
 from causalang.stats.intervals import p_value
+from causalang.stats.sandwich import ClusterSums, cluster_sums
 
 
 class Imbalance(NamedTuple):
@@ -51,7 +54,9 @@ def differences(sample: Sample, names: Sequence[str], weigh: Weigher | None) -> 
         return [
             difference
             for column, centre, totals in zip(columns, centres, sums, strict=True)
-            for difference in _differences(column, centre, totals, weigh is not None)
+            for difference in _differences(
+                column, centre, totals, weigh is not None, sample, partial(_values, column, centre)
+            )
         ]
 
 
@@ -72,8 +77,42 @@ def term_differences(sample: Sample, design: Design, weigh: Weigher | None) -> l
             design.centre[i],
             np.column_stack([sums[:, 0], sums[:, i], squares[:, i]]),
             weigh is not None,
+            sample,
+            partial(_term_values, design, i),
         )
     ]
+
+
+def _term_values(design: Design, i: int, rows: Rows) -> np.ndarray:
+    return rows.matrix(design)[:, i : i + 1]
+
+
+def _values(column: Column, centre: float, rows: Rows) -> np.ndarray:
+    """A number about its centre, or an indicator for each level. A blank is NaN."""
+    values = rows.columns[column.name]
+    if not is_category(column):
+        return np.asarray(values - centre)[:, None]
+    marks = level_codes(values, column.levels)[:, None] == np.arange(len(column.levels))
+    return np.where(is_missing(values)[:, None], np.nan, marks)
+
+
+def _clustered(
+    sample: Sample, values: ForRows, means: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The errors of the gaps between the arms' means, and their degrees of freedom."""
+
+    def sums(rows: Rows) -> ClusterSums:
+        members = np.column_stack([rows.member("treated"), rows.member("control")])
+        gaps = np.nan_to_num(values(rows) - members @ means)
+        shares = gaps * (members @ ([1, -1] / sizes))[:, None]
+        assert rows.clusters is not None
+        return cluster_sums(np.hstack([members, shares]), rows.counts, rows.clusters)
+
+    totals = sample.sum(sums).by_cluster()
+    fewest = int(np.count_nonzero(totals[:, :2], axis=0).min())
+    if fewest < 2:
+        return np.full(means.shape[1], np.nan), 1
+    return np.sqrt((totals[:, 2:] ** 2).sum(axis=0) * fewest / (fewest - 1)), fewest - 1
 
 
 def _arm_weights(weigh: Weigher | None, rows: Rows) -> np.ndarray:
@@ -110,7 +149,12 @@ def _sums(
 
 
 def _differences(
-    column: Column, centre: float, sums: np.ndarray, is_weighted: bool
+    column: Column,
+    centre: float,
+    sums: np.ndarray,
+    is_weighted: bool,
+    sample: Sample,
+    values: ForRows,
 ) -> list[Imbalance]:
     if is_category(column):
         sizes = sums.sum(axis=1, keepdims=True)
@@ -126,8 +170,10 @@ def _differences(
             spreads *= sizes / np.maximum(sizes - 1, 1)
     gaps, unit = means[::2] - means[1::2], np.sqrt(spreads[:2].mean(axis=0))
     before, after = np.where(gaps == 0, 0, gaps / unit)
-    z = gaps[0] / np.sqrt((spreads[:2] / sizes[:2]).sum(axis=0))
-    df = max(float(sizes[:2].min()) - 1, 1)
+    se, df = np.sqrt((spreads[:2] / sizes[:2]).sum(axis=0)), max(float(sizes[:2].min()) - 1, 1)
+    if sample.reader.cluster:
+        se, df = _clustered(sample, values, means[:2], sizes[:2, 0])
+    z = gaps[0] / se
     found = [
         Imbalance(
             label,
@@ -144,3 +190,23 @@ def _differences(
 
 def _finite(number: float) -> float | None:
     return float(number) if np.isfinite(number) else None
+
+
+def clusters_in_arms(sample: Sample) -> tuple[int, int] | None:
+    """How many clusters each arm was given, if each went whole to one."""
+    if not sample.reader.cluster:
+        return None
+
+    def sums(rows: Rows) -> ClusterSums:
+        members = np.column_stack([rows.member("treated"), rows.member("control")])
+        assert rows.clusters is not None
+        return cluster_sums(members, rows.counts, rows.clusters)
+
+    reader = sample.reader
+    assigned = tuple(name for name, _ in reader.arms["treated"])
+    everyone = Sample(
+        sample.table, replace(reader, required=assigned, outcomes=(), carried=tuple(reader.names))
+    )
+    present = everyone.sum(sums).by_cluster() > 0
+    treated, control = present.sum(axis=0).tolist()
+    return None if present.all(axis=1).any() else (treated, control)

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from causalang.data.block import RowBlock
+from causalang.data.block import RowBlock, Values
 from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
@@ -30,12 +30,12 @@ _EXCERPT = 4096
 _MOST_FOLLOWED = 20_000
 _MOST_TEXTS = 5_000_000  # rows, above which texts that do not repeat in it are not gathered
 
-_Searched = dict[tuple[str, frozenset[str]], dict[str, "_Groups"]]
+_Searched = dict[tuple[str | None, frozenset[str]], dict[str, "Groups"]]
 _SEARCHED: WeakKeyDictionary[DataTable, _Searched] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class _Groups:
+class Groups:
     """Those of one column, each with one level of the treatment; or none, if it `varies`."""
 
     keys: np.ndarray
@@ -45,19 +45,19 @@ class _Groups:
     varies: bool = False
 
     @staticmethod
-    def of(keys: np.ndarray, levels: np.ndarray, rows: np.ndarray, units: np.ndarray) -> "_Groups":
+    def of(keys: np.ndarray, levels: np.ndarray, rows: np.ndarray, units: np.ndarray) -> "Groups":
         distinct, first, codes = np.unique(keys, return_index=True, return_inverse=True)
         if (levels != levels[first][codes]).any():
             return _VARIED
         columns = distinct, levels[first], np.bincount(codes, rows), np.bincount(codes, units)
         a, b, c, d = (column[:_MOST_FOLLOWED] for column in columns)
-        return _Groups(a, b, c, d)
+        return Groups(a, b, c, d)
 
-    def __add__(self, other: "_Groups") -> "_Groups":
+    def __add__(self, other: "Groups") -> "Groups":
         if self.varies or other.varies:
             return _VARIED
         names = "keys", "levels", "rows", "units"
-        return _Groups.of(*(np.concatenate([getattr(g, n) for g in (self, other)]) for n in names))
+        return Groups.of(*(np.concatenate([getattr(g, n) for g in (self, other)]) for n in names))
 
     @property
     def count(self) -> float:
@@ -84,7 +84,7 @@ class _Groups:
         return all(len(units) >= fewest and 2 * units.max() < units.sum() for units in each)
 
 
-_VARIED = _Groups(np.empty(0), np.empty(0), np.empty(0), np.empty(0), varies=True)
+_VARIED = Groups(np.empty(0), np.empty(0), np.empty(0), np.empty(0), varies=True)
 
 
 def with_found_cluster(request: Request, plan: Plan) -> Plan:
@@ -97,20 +97,20 @@ def with_found_cluster(request: Request, plan: Plan) -> Plan:
         return plan
     affected = request.graph.descendants(estimand.treatments) | estimand.outcomes
     apart = own | affected | request.graph.latent
-    names = _candidates(table, others, apart, affected - estimand.treatments)
+    names = candidates(table, others, apart, affected - estimand.treatments)
     for assigned in plan.options.assigned or (*plan.options.instruments, estimand.treatment):
         column = table.column(assigned)
         arms = column.levels if len(column.levels) == 2 else ()
         if assigned == estimand.treatment and not estimand.numeric:
             arms = tuple(column.level(regime[0][1]) for regime in estimand.arms.values())
         codes = [column.levels.index(level) if column.is_text else level for level in arms]
-        found = {n: g for n, g in _search(table, assigned, names).items() if g.are_enough(codes)}
+        found = {n: g for n, g in groups_of(table, assigned, names).items() if g.are_enough(codes)}
         if found:
             return replace(plan.with_common(cluster=_coarsest(found)), assigned_by_group=assigned)
     return plan
 
 
-def _candidates(
+def candidates(
     table: DataTable, names: Iterable[str], apart: set[str], later: set[str]
 ) -> frozenset[str]:
     """What follows from the treatment cannot be what it was assigned by."""
@@ -125,7 +125,7 @@ def _candidates(
     return frozenset(n for n in names if n not in apart and not columns(n) <= taken)
 
 
-def _coarsest(found: dict[str, _Groups]) -> str:
+def _coarsest(found: dict[str, Groups]) -> str:
     """Fewer groups must be beyond chance too: two villages in one arm may share an altitude."""
     best, *others = sorted(found, key=lambda name: (-found[name].count, name))
     for name in others:
@@ -135,25 +135,27 @@ def _coarsest(found: dict[str, _Groups]) -> str:
     return best
 
 
-def _search(table: DataTable, treatment: str, names: frozenset[str]) -> dict[str, _Groups]:
-    """The columns within whose groups the treatment never varies, far beyond chance."""
+def groups_of(table: DataTable, treatment: str | None, names: frozenset[str]) -> dict[str, Groups]:
+    """The columns within whose groups the treatment never varies, far beyond chance. With no
+    treatment, all that may have groups."""
     searched = _SEARCHED.setdefault(table, {})
     if names and (treatment, names) not in searched:
         left = _readable(table, _not_ruled_out(table, treatment, sorted(names)))
-        groups = table.sum(partial(_groups_in, treatment, left), [treatment, *left]) if left else {}
+        read = [treatment, *left] if treatment else left
+        groups = table.sum(partial(_groups_in, treatment, left), read) if left else {}
         searched[treatment, names] = {
             name: found
             for name, found in groups.items()
-            if len(found.keys) and found.log_chance < log(_BY_CHANCE)
+            if len(found.keys) and (not treatment or found.log_chance < log(_BY_CHANCE))
         }
     return searched.get((treatment, names), {})
 
 
-def _not_ruled_out(table: DataTable, treatment: str, names: list[str]) -> list[str]:
+def _not_ruled_out(table: DataTable, treatment: str | None, names: list[str]) -> list[str]:
     """A column that cannot be read is passed over, since the question does not use it."""
     some, left = table.on(table.source.excerpt(_EXCERPT)), []
     try:
-        levels = some.head([treatment], _EXCERPT)[treatment]
+        levels = _levels(some.head([treatment] if treatment else [], _EXCERPT), treatment)
     except CausalError:  # none of these rows is kept
         return names
     for name in names:
@@ -163,12 +165,23 @@ def _not_ruled_out(table: DataTable, treatment: str, names: list[str]) -> list[s
             distinct, codes = np.unique(keys_of(values)[known], return_inverse=True)
             if len(codes) and departs(levels[known], codes).any():
                 continue
+            if _is_recoding(values, levels, known):
+                continue
             is_all = not table.streamed and len(table.source.rows) <= _EXCERPT
             is_measured = not isinstance(values, Texts) and (distinct % 1).any()
             is_costly = isinstance(values, Texts) and table.streamed and table.size > _MOST_TEXTS
             if len(distinct) < len(codes) or not (is_all or is_measured or is_costly):
                 left.append(name)
     return left
+
+
+def _is_recoding(values: Values, levels: Values, known: np.ndarray) -> bool:
+    """Whether a number rises or falls strictly with a dose, as its square or its logarithm does."""
+    if isinstance(values, Texts) or isinstance(levels, Texts):
+        return False
+    firsts = np.unique(values[known], return_index=True)[1]
+    steps = np.diff(levels[known][firsts])
+    return len(firsts) >= 2 * FEWEST_IN_AN_ARM and bool((steps > 0).all() or (steps < 0).all())
 
 
 def _readable(table: DataTable, names: list[str]) -> list[str]:
@@ -183,12 +196,16 @@ def _readable(table: DataTable, names: list[str]) -> list[str]:
     return names
 
 
-def _groups_in(treatment: str, names: list[str], block: RowBlock) -> dict[str, _Groups]:
+def _levels(block: RowBlock, treatment: str | None) -> Values:
+    return block[treatment] if treatment else np.zeros(len(block))
+
+
+def _groups_in(treatment: str | None, names: list[str], block: RowBlock) -> dict[str, Groups]:
     is_new = np.diff(block.rows, prepend=-1) != 0  # successes and failures share a row
     units = np.ones(len(block)) if block.weights is None else block.weights
-    found = {}
+    found, given = {}, _levels(block, treatment)
     for name in names:
-        known = block.complete([treatment, name])
-        keys, levels = (keys_of(block[column])[known] for column in (name, treatment))
-        found[name] = _Groups.of(scrambled(keys), levels, is_new[known], units[known])
+        known = ~(is_missing(given) | is_missing(block[name]))
+        keys, levels = (keys_of(values)[known] for values in (block[name], given))
+        found[name] = Groups.of(scrambled(keys), levels, is_new[known], units[known])
     return found

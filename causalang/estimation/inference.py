@@ -63,6 +63,11 @@ class Inference:
         return self.interval.high
 
     @property
+    def has_interval(self) -> bool:
+        """An unbounded one counts, where it follows from an error."""
+        return self.se > 0 or (self.se == 0 and isfinite(self.high))
+
+    @property
     def p(self) -> float:
         return self.interval.p
 
@@ -157,7 +162,13 @@ def _with_interval(
     if (sample.n == 1 if se is None else isnan(se)) or any(isnan(part.se) for part in parts):
         return Inference(task, sample, estimate, parts, np.nan, unknown)
     if se is None:
-        spread = covariance(sample, estimate.influence, estimate.parameters)
+        try:
+            spread = covariance(sample, estimate.influence, estimate.parameters)
+        except CausalError as error:  # one unit is to a plain value what one row is
+            is_named = task.plan or sample.reader.cluster in sample.reader.required
+            if error.code != "too-few-clusters" or is_named:
+                raise
+            return Inference(task, sample, estimate, parts, np.nan, unknown, 1)
         se, df, clusters = spread.se, spread.df, spread.clusters
     if not (isfinite(value) and isfinite(se)):
         raise too_large()
@@ -166,7 +177,16 @@ def _with_interval(
     interval = interval_of(task, sample, estimate, se, df, level, known)
     if clusters and spread.cancelled is not None and spread.cancelled[0]:
         return Inference(task, sample, estimate, parts, np.nan, unknown, clusters)
-    estimate.warnings += _cautions(task, sample, interval, clusters)
+    if interval.low == interval.high and _is_constant(task, sample):
+        return Inference(
+            task, sample, estimate, parts, 0.0, unknown._replace(p=interval.p), clusters
+        )
+    if clusters and clusters < FEW_CLUSTERS and not interval.is_repaired:
+        warning = Message(
+            "There are only {clusters} clusters. With so few, the interval may be too narrow.",
+            clusters=clusters,
+        )
+        estimate.warnings.append(warning)
     return Inference(task, sample, estimate, parts, se, interval, clusters)
 
 
@@ -300,28 +320,18 @@ def _in_cells(request: Request, quantity: Quantity) -> list[tuple[TableCell, Inf
     return found
 
 
-def _cautions(
-    task: Task, sample: Sample, interval: Interval, clusters: int | None
-) -> list[Message]:
-    """What makes an interval doubtful, and cannot be told from the rows."""
-    plan, found = task.plan, []
-    is_constant = plan and plan.estimand.kind != "other" and len(sample.census.outcome_values) == 1
-    if is_constant and interval.low == interval.high:
-        found.append(Message("The outcome is the same in every row, so the interval has no width."))
-    if clusters and clusters < FEW_CLUSTERS and not interval.is_repaired:
-        found.append(
-            Message(
-                "There are only {clusters} clusters. With so few, the interval may be too narrow.",
-                clusters=clusters,
-            )
-        )
-    return found
+def _is_constant(task: Task, sample: Sample) -> bool:
+    """Whether the rows have one outcome, and so say nothing of how far others might lie."""
+    is_mean = task.plan.estimand.kind != "other" if task.plan else task.kind in ("E", "Var")
+    return is_mean and len(sample.census.outcome_values) == 1
 
 
 def _bootstrapped(inference: Inference, common: CommonOptions) -> Inference:
     values, text = draws_of(inference.task, inference.sample, common)
     se, interval = float(np.std(values, ddof=1)), inference.interval
     if isnan(inference.se) and inference.clusters:  # the draws cancel as the clusters do
+        return inference
+    if _is_constant(inference.task, inference.sample):  # and so are they
         return inference
     if not inference.estimate.interval:  # no bootstrap repairs a weak instrument
         low, high = percentile_interval(values, common.level)

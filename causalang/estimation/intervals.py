@@ -13,15 +13,23 @@ from causalang.estimation.moments import PartEstimate, joint_influence
 from causalang.estimation.plan import Estimate
 from causalang.estimation.sample import Sample
 from causalang.estimation.smooth import CurveOptions
+from causalang.estimation.tails import cluster_sizes, skewness_of
 from causalang.estimation.tasks import Task
 from causalang.expr.evaluate import evaluate, leaves
 from causalang.expr.quantities import Arithmetic, Effect, Measure, Simple
 from causalang.messages import Message
 from causalang.stats.intervals import critical_value, p_value
-from causalang.stats.margins import Margins, on_fisher_scale, on_log_scale, symmetric, wilson
+from causalang.stats.margins import (
+    Margins,
+    long_tailed,
+    on_fisher_scale,
+    on_log_scale,
+    symmetric,
+    wilson,
+)
+from causalang.stats.sandwich import NEGLIGIBLE_WIDENING, for_uneven
 
 _NEGLIGIBLE = 0.5  # of a standard error, in an interval's end
-_NEGLIGIBLE_WIDENING = 0.15  # of both ends, which costs coverage where a shift hardly does
 _RANGES = {"P": (0.0, 1.0), "Var": (0.0, inf), "Corr": (-1.0, 1.0)}
 _RARE = Message("one of the outcomes is rare, so each arm has Wilson's score interval")
 
@@ -105,13 +113,30 @@ def _choose(
         return _Choice(on_log_scale(value, se), df)
     if task.kind == "Corr" and abs(value) < 1:
         return _Choice(on_fisher_scale(value, se), df)
+    choice, is_mean = _Choice(symmetric(value, se), df), not (plan or task.parts)
+    if is_mean and sample.reader.cluster:
+        factor, effective = for_uneven(cluster_sizes(sample) ** 1.5)
+        se, df = se * factor, min(df, effective)
+        reason = Message("widened, since the clusters are few or uneven")
+        choice = _Choice(symmetric(value, se), df, reason, NEGLIGIBLE_WIDENING)
     if _possible(task, sample, value) != (0, 1):
-        return _Choice(symmetric(value, se), df)
-    is_plain = not (plan or task.parts or sample.reader.cluster or sample.reader.scale)
+        return (is_mean and task.kind == "E" and _of_mean(sample, estimate, se, df)) or choice
+    is_plain = is_mean and not (sample.reader.cluster or sample.reader.scale)
     if is_plain:
         return _Choice(wilson(value, sample.n), inf, negligible=0)
     n = value * (1 - value) / se**2 if se and 0 < value < 1 else min(df + 1, sample.n)
-    return _Choice(wilson(value, n), df)
+    return _Choice(wilson(value, n), df, choice.reason, choice.negligible)
+
+
+def _of_mean(sample: Sample, estimate: Estimate, se: float, df: float) -> _Choice | None:
+    """Where its rows may have missed the rare values that would move it."""
+    if skewness := skewness_of(sample, estimate, se):
+        reason = Message(
+            "widened towards a long tail, of which these rows show only a part; it errs on the "
+            "wide side"
+        )
+        return _Choice(long_tailed(estimate.value, se, skewness), df, reason, NEGLIGIBLE_WIDENING)
+    return None
 
 
 def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
@@ -120,7 +145,7 @@ def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
     if sample.reader.cluster and not plan.options.indices:  # a panel has its own rule
         se, df = arms.with_few_clusters(se, df)
         reason = Message("widened, since the clusters of an arm are few or uneven")
-        choice = _Choice(symmetric(value, se), df, reason, _NEGLIGIBLE_WIDENING)
+        choice = _Choice(symmetric(value, se), df, reason, NEGLIGIBLE_WIDENING)
     compares_means = not (plan.method.only_when_named or plan.estimand.mediators)
     if not compares_means or plan.estimand.kind == "other" or not sample.reader.outcomes:
         return choice
@@ -136,8 +161,8 @@ def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
             "it errs on the wide side",
             arm=plan.estimand.arm_name(borrowed[1]),
         )
-        return _Choice(borrowed[0], df, reason, _NEGLIGIBLE_WIDENING)
-    return choice
+        return _Choice(borrowed[0], df, reason, NEGLIGIBLE_WIDENING)
+    return (not plan.estimand.is_contrast and _of_mean(sample, estimate, se, df)) or choice
 
 
 def _two_values(sample: Sample) -> tuple[float, float] | None:

@@ -14,12 +14,14 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse_all
 from causalang.estimation.checks import BEYOND_CHANCE
 from causalang.estimation.estimands import Group
+from causalang.estimation.models import covariance
 from causalang.estimation.plan import Plan
-from causalang.estimation.sample import Reader, Sample
+from causalang.estimation.sample import Reader, Rows, Sample
 from causalang.estimation.selection import refiltered
 from causalang.messages import Message, Prose
 from causalang.messages.names import format_name
 from causalang.stats import distributions
+from causalang.stats.intervals import p_value
 
 POOLED = "pooled"  # for `missing`, in one of several numbers whose share is judged together
 _UNEVEN = 0.05  # between the shares that the arms lose
@@ -99,7 +101,10 @@ def _uneven(sample: Sample, plan: Plan) -> list[CausalError]:
     if not counts.sum(axis=1).all():
         return []
     shares = counts[:, 0] / counts.sum(axis=1)
-    if np.ptp(shares) <= _UNEVEN or (p := p_of_independence(counts)) >= BEYOND_CHANCE:
+    if np.ptp(shares) <= _UNEVEN:
+        return []
+    p = max(p_of_independence(counts), _p_by_cluster(sample, counts))
+    if p >= BEYOND_CHANCE:
         return []
     problem = Message(
         "the arms lose rows unequally, for lack of {lacking:either}: {one:.1%} of those with "
@@ -113,6 +118,26 @@ def _uneven(sample: Sample, plan: Plan) -> list[CausalError]:
         p=p,
     )
     return [CausalError("missing-values", problem, _ways_forward(sample, plan))]
+
+
+def _p_by_cluster(sample: Sample, counts: np.ndarray) -> float:
+    """The score test of equal losses, where a cluster's rows may be lost together."""
+    reader, sizes = replace(sample.reader, scale=None), counts.sum(axis=1)
+    if not reader.cluster:
+        return 0.0
+    pooled = counts[:, 0].sum() / sizes.sum()
+
+    def influence(rows: Rows) -> np.ndarray:
+        signs = rows.member("treated") / sizes[0] - rows.member("control") / sizes[1]
+        return np.asarray(signs * (~reader.read(rows.block).used - pooled))
+
+    assigned = tuple(name for regime in reader.arms.values() for name, _ in regime)
+    wider = replace(reader, required=assigned, outcomes=(), carried=tuple(reader.names), filled={})
+    with suppress(CausalError):  # one cluster, which the estimate will say
+        spread = covariance(Sample(sample.table, wider), influence)
+        gap = float(np.ptp(counts[:, 0] / sizes))
+        return p_value(gap / spread.se, spread.df) if spread.se else 0.0
+    return 0.0
 
 
 def p_of_independence(counts: np.ndarray) -> float:

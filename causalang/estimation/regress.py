@@ -1,5 +1,6 @@
 """The least-squares or logit fit of a formula, with errors that know counts and clusters."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
+from causalang.estimation.sample import cluster_keys
+from causalang.estimation.units import Suspect, widest
 from causalang.messages import Message
 from causalang.messages.names import first_few
 from causalang.stats.codes import codes_of
@@ -29,7 +32,7 @@ from causalang.stats.glm import (
     products,
     too_large,
 )
-from causalang.stats.sandwich import sandwich, squared_influence
+from causalang.stats.sandwich import cluster_sums, for_uneven, sandwich, squared_influence
 
 _PERFECT = 1e-24  # of the total sum of squares: what is left is rounding
 _STILL_MOVING = 0.1  # a step in the log odds that a logit with a maximum no longer makes
@@ -51,6 +54,8 @@ class Regression(NamedTuple):
     dropped: int
     clusters: int | None
     f: float | None  # tests that every slope is 0, by the same kind of errors
+    cluster: str | None
+    widening: list[tuple[float, float]] | None  # of each interval, where the clusters were found
 
     @property
     def r2(self) -> float | None:
@@ -69,9 +74,16 @@ class Regression(NamedTuple):
 
 
 def fit_formula(
-    formula: ModelFormula, table: DataTable, family: str, se: str, cluster: str | None
+    formula: ModelFormula,
+    table: DataTable,
+    family: str,
+    se: str,
+    cluster: str | None,
+    suspects: Sequence[Suspect] = (),
 ) -> Regression:
-    everything = table.read([*formula.names, *([cluster] if cluster else [])])
+    """With no `cluster`, it takes one of the `suspects` if that widens an error."""
+    columns = [cluster] if cluster else [suspect.column for suspect in suspects]
+    everything = table.read(dict.fromkeys([*formula.names, *columns]))
     outcome = outcome_of(formula, everything)
     usable = ~np.isnan(outcome) & everything.complete([cluster] if cluster else [])
     matrix, coefficients, rows = regressors(formula, table, everything, usable)
@@ -91,15 +103,24 @@ def fit_formula(
         _refuse_collinear(model.information, n, coefficients)
     fitted, df = model.mean(matrix), np.inf if is_logit else n - width
     groups = codes_of(block[cluster]) if cluster else None
-    errors = f = None
+    errors = f = widening = None
     if n > width:
         sizes = np.abs(back).max(axis=1)  # kept out of the square, which could overflow
         units = back / sizes[:, None]
         if se == "robust":
-            influence = (units @ model.inverse @ matrix.T).T
-            influence *= (outcome - fitted)[:, None]
+            levers = (units @ model.inverse @ matrix.T).T
+            levers *= (counts / block.frequencies)[:, None]  # a sampling weight counts squared
+            influence = levers * (outcome - fitted)[:, None]
+            if (
+                not cluster
+                and residual > _PERFECT * total
+                and (cluster := _found(suspects, coefficients, influence, block))
+            ):
+                groups = codes_of(cluster_keys(block, cluster))
+                sums = cluster_sums(levers, block.frequencies, groups).by_cluster()
+                apart = cluster_sums(levers**2, block.frequencies, groups).by_cluster()
+                widening = [for_uneven(sway) for sway in (np.sqrt(apart * (apart + sums**2))).T]
             parameters = 0 if is_logit and not cluster else width  # HC0 for a logit, else HC1
-            influence *= (counts / block.frequencies)[:, None]  # a sampling weight counts squared
             squares = squared_influence(influence, block.frequencies, groups)
             covariance, _, _, cancelled = sandwich(squares, n, parameters, cluster)
             if cancelled is not None:
@@ -125,7 +146,26 @@ def fit_formula(
         everything.size - n,
         clusters,
         f,
+        cluster,
+        widening,
     )
+
+
+def _found(
+    suspects: Sequence[Suspect],
+    coefficients: list[Coefficient],
+    influence: np.ndarray,
+    block: RowBlock,
+) -> str | None:
+    """Each is judged by the slopes of the variable that gave it away, or else by them all."""
+    inflations: dict[str, float] = {}
+    read = [tree.names_in(c.term) for c in coefficients]
+    for suspect in suspects:
+        name, assigned = suspect.column, suspect.assigned
+        among = [i for i, names in enumerate(read) if (assigned in names if assigned else names)]
+        sums = cluster_sums(influence, block.frequencies, cluster_keys(block, name))
+        inflations[name] = max(suspect.inflation(sums, among or [0]), inflations.get(name, 0))
+    return widest(inflations)
 
 
 def _wald(values: np.ndarray, covariance: np.ndarray) -> float | None:

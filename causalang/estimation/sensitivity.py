@@ -13,21 +13,30 @@ import numpy as np
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.estimation.models import design_for
+from causalang.estimation.models import covariance, design_for
 from causalang.estimation.plan import Plan
 from causalang.estimation.sample import Rows, Sample
 from causalang.messages import Message
 from causalang.stats import distributions
 from causalang.stats.design import Design
 from causalang.stats.glm import independent_columns, invert, products, too_large
+from causalang.stats.sandwich import Covariance
 
 
 class TreatmentCoefficient(NamedTuple):
-    """A least-squares coefficient with its classical error."""
+    """A least-squares coefficient with its classical error, which fixes how far a confounder can
+    move it. Its interval is `wider` by a factor where there are `clusters`."""
 
     value: float
     se: float
     df: float
+    wider: float = 1.0
+    clusters: int | None = None
+
+    def critical(self, alpha: float, lost: int = 0) -> float:
+        """In classical errors, once some degrees of freedom are `lost`."""
+        df = self.clusters - 1 if self.clusters else self.df - lost
+        return self.wider * abs(float(distributions.t_quantile(df, alpha / 2)))
 
     @property
     def f(self) -> float:
@@ -43,7 +52,7 @@ class TreatmentCoefficient(NamedTuple):
 
         With `alpha` below 1, the strength that leaves it no longer significant at that level.
         """
-        critical = abs(distributions.t_quantile(self.df - 1, alpha / 2)) / math.sqrt(self.df - 1)
+        critical = self.critical(alpha, 1) / math.sqrt(self.df - 1)
         margin = self.f - critical
         if margin <= 0:
             return 0.0
@@ -56,7 +65,7 @@ class TreatmentCoefficient(NamedTuple):
         bias = self.se * math.sqrt(self.df * on_outcome * on_treatment / (1 - on_treatment))
         inflation = (1 - on_outcome) / (1 - on_treatment) * self.df / (self.df - 1)
         value = self.value - math.copysign(bias, self.value)
-        return TreatmentCoefficient(value, self.se * math.sqrt(inflation), self.df)
+        return self._replace(value=value, se=self.se * math.sqrt(inflation))
 
 
 def bound(on_treatment: float, on_outcome: float, times: float) -> tuple[float, float] | None:
@@ -100,6 +109,21 @@ class PartialFit:
         self.coefficient = TreatmentCoefficient(
             float(ty / tt), math.sqrt(_residual(self._left) / df / tt), df
         )
+        if sample.reader.cluster:
+            spread = self._clustered(rank + 1)
+            wider = spread.se / self.coefficient.se
+            self.coefficient = self.coefficient._replace(wider=wider, clusters=spread.clusters)
+
+    def _clustered(self, parameters: int) -> Covariance:
+        design, origin = design_for(self._sample, self._plan.adjust, self._plan.terms), self._origin
+        gram, slope, spread = self._gram, self.coefficient.value, self._left[0, 0]
+        others = invert(gram[:-2, :-2], independent_columns(gram[:-2, :-2])) @ gram[:-2, -2:]
+
+        def influence(rows: Rows) -> np.ndarray:
+            t, y = (np.column_stack([rows.t, rows.y]) - origin - rows.matrix(design) @ others).T
+            return np.asarray(t * (y - slope * t) * (rows.compared > 0) / spread)
+
+        return covariance(self._sample, influence, parameters)
 
     def strengths(self, names: Collection[str]) -> tuple[float, float]:
         """The partial R² of some adjusted variables with the treatment, and with the outcome."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import floor, inf, log10
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from causalang.estimation.estimands import (
     other_estimand,
     treatments_in,
 )
+from causalang.estimation.matched_sets import within_sets
 from causalang.estimation.missing import check_rows, losses
 from causalang.estimation.moments import PartEstimate, combined, moment
 from causalang.estimation.plan import Estimate, Plan, Request
@@ -35,6 +37,7 @@ from causalang.estimation.repairs import Fitting
 from causalang.estimation.sample import Reader, Sample
 from causalang.estimation.selection import check_keep
 from causalang.estimation.smooth import along_a_curve, searched_once
+from causalang.estimation.units import units_behind
 from causalang.expr.evaluate import leaves
 from causalang.expr.quantities import (
     MOMENTS,
@@ -43,6 +46,7 @@ from causalang.expr.quantities import (
     Measure,
     Quantity,
     Simple,
+    is_potential,
     is_quantity,
     variables_in,
 )
@@ -99,7 +103,7 @@ def _plan_with_blanks(request: Request, estimand: Estimand) -> Plan:
 
 
 def _plan(request: Request, estimand: Estimand) -> Plan:
-    plan = plan_for(request, estimand)
+    plan = within_sets(request, plan_for(request, estimand))
     along = sorted(request.smooth.intersection(map(fixed_by, estimand.given)))
     if len(along) > 1:
         problem = Message("a curve runs along one number, not along {names:names-and}", names=along)
@@ -152,12 +156,13 @@ def _measure(request: Request, measure: Measure) -> Task:
 
 
 def _plain(request: Request, measure: Measure) -> Task:
-    cluster = request.common.cluster
-    reader = _plain_reader(measure, cluster)
+    reader = _plain_reader(measure, request.common.cluster)
     check_observed(request.graph, reader.names)
     request.table.require(reader.names)
     for outcome in reader.outcomes:
         check_outcome(request.table, outcome)
+    if reader.cluster is None and (units := units_behind(request.table, request.graph, reader)):
+        reader = replace(reader, cluster=units, carried=(units,))
     kind, name = measure.kind, unparse(measure.source)
     return Task(name, reader, lambda sample, _: moment(kind, sample))
 
@@ -221,9 +226,28 @@ def _as_ratio(request: Request, measure: Measure, affected: set[str]) -> Task:
     later = [c for c in measure.where if not affected.isdisjoint(variables_in([c]))]
     earlier = replace(measure, where=tuple(c for c in measure.where if c not in later))
     event = tree.chained("and", later)
-    both = tree.Conditional(tree.chained("and", measure.targets), event, tree.Constant(0))
+    outcome = tree.chained("and", measure.targets)
+    centred, centre = _centred(request, outcome) if measure.kind == "E" else (outcome, 0)
+    both = tree.Conditional(centred, event, tree.Constant(0))
     parts = [_mean_of(request, earlier, expr) for expr in (both, event)]
-    return _function_of(unparse(measure.source), parts, lambda values: values[0] / values[1])
+    return _function_of(unparse(measure.source), parts, lambda v: centre + v[0] / v[1])
+
+
+def _centred(request: Request, expr: tree.Expr) -> tuple[tree.Expr, float]:
+    """A number less about its mean, so that models of a product with it do not depend on its
+    origin. An event is left as it is."""
+    table, names = request.table, tree.names_in(expr)
+    is_factual = not any(map(is_potential, tree.walk(expr)))
+    if not (is_factual and all(map(table.has, names)) and request.graph.latent.isdisjoint(names)):
+        return expr, 0
+    check_outcome(table, expr)
+    sample = Sample(table, Reader((), (expr,)))
+    if not sample.n or sample.census.outcome_values.keys() <= {0, 1}:
+        return expr, 0
+    mean = float(moment("E", sample).value)
+    spread = max(abs(value - mean) for value in sample.census.outcome_values)
+    centre = round(mean, 4 - floor(log10(spread))) if 0 < spread < inf else 0
+    return tree.Binary("-" if centre > 0 else "+", expr, tree.Constant(abs(centre))), centre
 
 
 def _mean_of(request: Request, measure: Measure, expr: tree.Expr) -> Task:
@@ -236,7 +260,7 @@ def _mean_of(request: Request, measure: Measure, expr: tree.Expr) -> Task:
 
 def _from_means(request: Request, measure: Measure) -> Task:
     """A variance, covariance or correlation under an intervention."""
-    a, b = measure.targets[0], measure.targets[-1]
+    a, b = (_centred(request, measure.targets[i])[0] for i in (0, -1))
     pairs = [(a, b), (a, a), (b, b)] if measure.kind == "Corr" else [(a, b)]
     exprs = list(dict.fromkeys([a, b, *(tree.Binary("*", *pair) for pair in pairs)]))
     parts = [_mean_of(request, measure, expr) for expr in exprs]

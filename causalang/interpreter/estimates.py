@@ -230,6 +230,14 @@ def terms_line(plan: Plan) -> list[Detail]:
     return [(Message("Terms added"), Message("{terms:and}", terms=words))] if words else []
 
 
+def clusters_line(plan: Plan) -> list[Detail]:
+    if not (name := plan.common.cluster):
+        return []
+    return [
+        (Message("Clusters"), Message("the tests allow for the groups of {name:name}", name=name))
+    ]
+
+
 def terms_field(plan: Plan) -> dict[str, list[str]]:
     return {"terms": [unparse(term) for term in plan.terms]}
 
@@ -260,6 +268,6 @@ def caution(plan: Plan, consequence: Message) -> Iterator[Text]:
 
 
 DIAGNOSTIC_OPTIONS = [
-    OPTIONS[name] for name in ("adjust", "terms", "treated", "control", "missing")
+    OPTIONS[name] for name in ("adjust", "terms", "treated", "control", "cluster", "missing")
 ]
 """The options that every diagnostic takes."""

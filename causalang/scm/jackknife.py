@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 BATCHES = 100
+_ROUNDING = 1e-13  # of a value, which is what sums of many equal numbers differ by
 Z = 1.959963984540054  # standard errors on each side of a 95% interval
 
 
@@ -26,7 +27,7 @@ def by_batch(value: np.ndarray) -> np.ndarray:
 
 def point(value: Any) -> float:
     if isinstance(value, np.ndarray):
-        return float(value[0]) + 0.0  # never -0.0
+        return float(value[0]) + 0.0 if error(value) else point(value[0])  # never -0.0
     # 0.7000000000000001 is what rounding made of 0.7, and `assert Q = 0.7` should hold.
     short = round(float(value), 10)
     return (short if abs(short - value) <= 2e-14 * abs(value) else float(value)) + 0.0
@@ -37,4 +38,5 @@ def error(value: Any) -> float:
         return 0.0
     gaps = value[1:] - value[0]
     spread = np.hypot.reduce(gaps - gaps.mean())  # with no squares, which could overflow
-    return float(spread * np.sqrt((BATCHES - 1) / len(gaps)))
+    se = float(spread * np.sqrt((BATCHES - 1) / len(gaps)))
+    return 0.0 if se < _ROUNDING * abs(value[0]) else se

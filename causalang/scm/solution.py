@@ -30,12 +30,14 @@ class Computation:
 
 @dataclass
 class Solution:
-    """`contrasts` holds that of each treatment whose effect was asked for."""
+    """`contrasts` holds that of each treatment whose effect was asked for. `parts_vary` where it is
+    arithmetic on values that have an error, which may not show in it."""
 
     columns: tuple[str, ...]
     cells: CellValues
     steps: list[Computation] = field(default_factory=list)
     contrasts: list[tuple[str, Contrast]] = field(default_factory=list)
+    parts_vary: bool = False
 
     @property
     def exact(self) -> bool:
@@ -83,7 +85,8 @@ def combined(arithmetic: Arithmetic, parts: Sequence[Solution]) -> Solution:
     cells = {tuple(row.values()): _value(arithmetic, values) for row, values in rows}
     contrasts = dict.fromkeys(contrast for part in parts for contrast in part.contrasts)
     steps = [step for part in parts for step in part.steps]
-    return Solution(arithmetic.columns, cells, steps, list(contrasts))
+    vary = any(error(value) for part in parts for value in part.cells.values())
+    return Solution(arithmetic.columns, cells, steps, list(contrasts), vary)
 
 
 def _value(arithmetic: Arithmetic, values: Sequence[Any]) -> Any:

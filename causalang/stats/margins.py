@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 _FARTHEST = 40.0  # standard errors, past which a p-value is 0
 _HALVINGS = 40
+_FOR_THE_UNSEEN = 4  # by simulation, for lognormal and Pareto tails
 
 
 class Margins(NamedTuple):
@@ -77,6 +78,18 @@ def _least_ratio(
 
 def symmetric(value: float, se: float) -> Margins:
     return Margins(value, lambda z: (z * se, z * se))
+
+
+def long_tailed(value: float, se: float, skewness: float) -> Margins:
+    """Longer towards the tail of an estimate with this skewness, by a multiple of the term that
+    the Cornish-Fisher expansion gives a t statistic. The term itself is too little, since a sample
+    that has missed the tail shows too little skewness too."""
+
+    def at(z: float) -> tuple[float, float]:
+        more = _FOR_THE_UNSEEN * skewness * (2 * z * z + 1) / 6 * min(z, 1)
+        return (z + max(-more, 0)) * se, (z + max(more, 0)) * se
+
+    return Margins(value, at)
 
 
 def wilson(share: float, n: float) -> Margins:

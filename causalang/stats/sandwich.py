@@ -11,6 +11,7 @@ from causalang.messages import Message
 from causalang.stats.glm import products
 
 FEW_CLUSTERS = 30  # with fewer, the error is itself doubtful
+NEGLIGIBLE_WIDENING = 0.15  # of an error, at both ends, which costs coverage as a shift hardly does
 _ROUNDING = 1e-12
 _Run = tuple[np.ndarray, np.ndarray]  # distinct keys in order, and a row of sums for each
 
@@ -55,9 +56,13 @@ def squared_influence(
     `influence` is each row's share in the error; it may have a column for each estimate.
     `clusters` has a number for each row, which is the same within a cluster.
     """
-    shares = influence.reshape(len(counts), -1)
     if clusters is None:
-        return products(shares, counts)
+        return products(influence.reshape(len(counts), -1), counts)
+    return cluster_sums(influence, counts, clusters)
+
+
+def cluster_sums(influence: np.ndarray, counts: np.ndarray, clusters: np.ndarray) -> ClusterSums:
+    shares = influence.reshape(len(counts), -1)
     weighted = shares * counts[:, None]
     return ClusterSums((_by_key(clusters, weighted),), np.einsum("ij,ij->j", shares, weighted))
 
@@ -88,6 +93,14 @@ def sandwich(
     squares = sums.T @ sums
     cancelled = squares.diagonal() < _ROUNDING * total.apart
     return Covariance(squares * factor, len(sums) - 1, len(sums), cancelled)
+
+
+def for_uneven(sway: np.ndarray) -> tuple[float, float]:
+    """A factor for a clustered error, and its degrees of freedom, where clusters differ in `sway`:
+    their share of the variance. Each pulls the estimate towards itself, and the large ones most."""
+    concentration = min(float(sway @ sway / sway.sum() ** 2), 0.5)
+    factor = (1 - 1 / len(sway)) / (1 - concentration)
+    return max(factor, 1) ** 0.5, 1 / concentration - 1
 
 
 def _merged(first: _Run, second: _Run) -> _Run:

@@ -15,7 +15,7 @@ from causalang.dsl.blocks import Block, Details, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.results import Result
-from causalang.estimation.balance import Imbalance, differences, term_differences
+from causalang.estimation.balance import Imbalance, clusters_in_arms, differences, term_differences
 from causalang.estimation.checks import BEYOND_CHANCE
 from causalang.estimation.estimands import Group
 from causalang.estimation.methods import all_methods
@@ -32,6 +32,7 @@ from causalang.interpreter.estimates import (
     OPTIONS,
     best_plan,
     caution,
+    clusters_line,
     effect_of,
     numeric_refusal,
     rows_line,
@@ -103,7 +104,7 @@ def balance(
     graph = session.model.graph
     unfit = graph.descendants([treatment, *plan.estimand.outcomes]) | graph.latent | graph.selected
     names = sorted({*plan.adjust, *(name for name in graph if name not in unfit)})
-    sample = Sample(sample.table, replace(sample.reader, carried=tuple(names)))
+    sample = Sample(sample.table, replace(sample.reader, carried=(*sample.reader.carried, *names)))
     notes = list(caution(plan, Message("Balance on these variables does not cure that.")))
     weigh = None
     try:
@@ -135,7 +136,7 @@ def balance(
                 ),
             )
         )
-    details += terms_line(plan)
+    details += [*terms_line(plan), *clusters_line(plan)]
     notes += [*size_notes, *(_against_chance(found, treatment) if is_randomised else ())]
 
     def report() -> Iterator[Block]:
@@ -150,6 +151,7 @@ def balance(
         report,
         fields
         | {"n": sample.n, "dropped": sample.dropped, "adjust": list(plan.adjust)}
+        | {"cluster": plan.common.cluster or None}
         | terms_field(plan),
         explain=lambda: [*report(), Text(_OF_BALANCE)],
         chart=lambda: _balance_chart(treatment, found),
@@ -289,6 +291,14 @@ def _sizes(
     fields: dict[str, float] = {"n_treated": treated, "n_control": control}
     if ratio is None:
         return text, fields, []
+    if clusters := clusters_in_arms(sample):  # which is what chance decided
+        treated, control = clusters
+        text = Message(
+            "{text}; in clusters, {treated:,} to {control:,}",
+            text=text,
+            treated=treated,
+            control=control,
+        )
     share = ratio / (1 + ratio)
     more = distributions.binomial_tail(treated, control, share)
     fewer = distributions.binomial_tail(control, treated, 1 - share)

@@ -139,7 +139,7 @@ def _lines(estimates: Estimates) -> Iterator[Detail]:
             Message("{level:percent} interval", level=estimates.level),
             _interval(inference, is_effect(estimates)),
         )
-        if truth is not None and not isfinite(inference.se):
+        if truth is not None and not inference.has_interval:
             yield Message("True value"), format_truth(truth)
         elif truth is not None:
             value, is_inside = format_truth(truth), inference.low <= truth <= inference.high
@@ -200,6 +200,10 @@ def _clusters(cluster: str, inference: Inference, is_single: bool) -> Prose:
             clusters=text,
             name=assigned,
         )
+    if all(cluster not in leaf.sample.reader.required for leaf in inference.leaves()):
+        return Message(
+            "{clusters}: the rows of each are alike, and the error allows for that", clusters=text
+        )
     return text
 
 
@@ -222,6 +226,8 @@ def is_effect(estimates: Estimates) -> bool:
 
 
 def _interval(inference: Inference, with_p: bool) -> Message:
+    if inference.se == 0 and not inference.has_interval:
+        return Message("none, since the outcome is the same in every row")
     if not isfinite(inference.se) and isfinite(inference.p):
         return Message("none for a single unit; its test gives {p:p}", p=inference.p)
     if not isfinite(inference.se) and inference.clusters:

@@ -298,6 +298,8 @@ def _source(solution: "Solution") -> Message:
         return source
     if se := solution.errors():
         return Message("{source}; standard error {se:.2g}", source=source, se=se)
+    if solution.parts_vary:
+        return Message("{source}; their error is too small to show in this", source=source)
     return Message(
         "{source}; they all agreed, so anything rarer than 1 in {n:,.0f} may be missed",
         source=source,

@@ -18,6 +18,7 @@ from causalang.estimation.causal_marks import Mark, Marks
 from causalang.estimation.regress import Regression, fit_formula
 from causalang.estimation.regress_form import judged_by_form
 from causalang.estimation.regress_rows import refusal_for
+from causalang.estimation.units import Suspect, suspects
 from causalang.expr.columns import Texts
 from causalang.expr.contrasts import Contrast
 from causalang.expr.quantities import Effect
@@ -34,7 +35,7 @@ from causalang.messages.numbers import format_number
 from causalang.stats.codes import codes_of
 from causalang.stats.distributions import f_tail
 from causalang.stats.intervals import critical_value, p_value
-from causalang.stats.sandwich import FEW_CLUSTERS
+from causalang.stats.sandwich import FEW_CLUSTERS, NEGLIGIBLE_WIDENING
 from causalang.stdlib import symbols
 
 _MOST_REASONS = 20
@@ -64,7 +65,12 @@ class _Options(NamedTuple):
             "se", choice("robust", "classical"), Message("Classical errors assume an even spread.")
         ),
         Option(
-            "cluster", COLUMN_OR_NONE, Message("The groups within which rows are not independent.")
+            "cluster",
+            COLUMN_OR_NONE,
+            Message(
+                "The groups within which rows are not independent, or {} for none. By default, "
+                "units that have many rows."
+            ),
         ),
         Option(
             "family",
@@ -121,13 +127,15 @@ def regress(
     for part in tree.walk(written):
         if isinstance(part, tree.Name):
             _check_readable(session, table, part)
-    fit = fit_formula(formula, table, options.family, options.se, options.cluster)
+    is_open = cluster is None and se == "robust"
+    found = _suspects(model, table, formula) if is_open else []
+    fit = fit_formula(formula, table, family, se, cluster, found)
     marks = None if session.only_numbers else _marks(model, table, formula)
     row_marks = [marks.of.get(c.term) for c in fit.coefficients] if marks else []
     row_marks, doubts = _judged_by_rows(
-        session, table, fit, row_marks, cluster=cluster, missing=missing
+        session, table, fit, row_marks, cluster=fit.cluster, missing=missing
     )
-    row_marks, misfit = judged_by_form(formula, table, family, options.cluster, row_marks)
+    row_marks, misfit = judged_by_form(formula, table, family, fit.cluster, row_marks)
     doubts += misfit
     rows = _rows(fit, options.level, row_marks)
     if table.origin is not None and options.family == "linear":
@@ -139,6 +147,7 @@ def regress(
         "n": fit.block.size,
         "dropped": fit.dropped,
         "latent": latent,
+        "cluster": fit.cluster or None,
     }
     if options.family == "linear":
         explained = max(fit.total - fit.residual, 0.0)
@@ -204,6 +213,11 @@ def _marks(model: Model, table: DataTable, formula: ModelFormula) -> Marks | Non
     return Marks(model.sample_graph, formula, binary)
 
 
+def _suspects(model: Model, table: DataTable, formula: ModelFormula) -> list[Suspect]:
+    outcomes = set(tree.names_in(formula.outcome))
+    return suspects(table, model.graph, formula.names, outcomes, formula.regressors)
+
+
 def _judged_by_rows(
     session: Session, table: DataTable, fit: Regression, marks: list[Mark | None], **options: object
 ) -> tuple[list[Mark | None], list[Message]]:
@@ -233,13 +247,17 @@ def _judged_by_rows(
 def _rows(fit: Regression, level: float, marks: list[Mark | None]) -> list[_Row]:
     known = np.full(len(fit.values), np.nan) if fit.errors is None else fit.errors
     errors = [None if np.isnan(se) else se for se in known.tolist()]
-    reach = critical_value(level, max(fit.df, 1))
+    usual = critical_value(level, max(fit.df, 1))
     rows: list[_Row] = []
     for coefficient, value, se in zip(fit.coefficients, fit.values.tolist(), errors, strict=True):
         row: _Row = {"term": coefficient.label, "estimate": value, "se": se}
+        factor, df = fit.widening[len(rows)] if fit.widening else (1, fit.df)
+        reach = factor * critical_value(level, df) if fit.widening else usual
+        if not reach > usual + NEGLIGIBLE_WIDENING:
+            factor, df, reach = 1, fit.df, usual
         row["low"], row["high"] = (None if se is None else value + k * se for k in (-reach, reach))
         row["t"] = value / se if se else None
-        row["p"] = p_value(value / se, fit.df) if se else None
+        row["p"] = p_value(value / se / factor, df) if se else None
         if marks:
             mark = marks[len(rows)]
             row["causal"] = mark and mark.causal
@@ -340,11 +358,16 @@ def _summary(
     errors = (
         Message("classical") if options.se == "classical" else Message("robust to uneven spread")
     )
-    if options.cluster:
+    if fit.cluster:
         errors = Message(
             "clustered by {cluster:name} ({clusters:,} clusters)",
-            cluster=options.cluster,
+            cluster=fit.cluster,
             clusters=fit.clusters,
+        )
+    if fit.cluster and not options.cluster:
+        errors = Message(
+            "{errors}, since the rows of each are alike; `cluster = {{}}` turns that off",
+            errors=errors,
         )
     if fit.errors is not None and np.isnan(fit.errors).any():
         errors = Message(
@@ -372,7 +395,7 @@ def _summary(
             latent=latent,
         )
         yield Text(text, "note")
-    if fit.clusters and fit.clusters < FEW_CLUSTERS:
+    if fit.clusters and fit.clusters < FEW_CLUSTERS and not fit.widening:
         text = Message(
             "With {clusters:# cluster|# clusters}, the errors may be too small.",
             clusters=fit.clusters,

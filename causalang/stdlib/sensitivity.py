@@ -37,7 +37,6 @@ from causalang.interpreter.session import Session
 from causalang.messages import Message
 from causalang.messages.names import format_names
 from causalang.messages.numbers import format_percent
-from causalang.stats.intervals import critical_value
 
 _WORLD = """\
 age ~ Normal(50, 10)
@@ -111,7 +110,8 @@ def sensitivity(
     )
     fields = {
         "estimate": coefficient.value,
-        "se": coefficient.se,
+        "se": coefficient.se * coefficient.wider,
+        "cluster": plan.common.cluster or None,
         "partial_r2": coefficient.partial_r2,
         "robustness_of_significance": coefficient.robustness(1 - plan.common.level),
         **_e_values(plan, sample, fit),
@@ -172,20 +172,24 @@ def _bounds(
 ) -> Iterator[_Bound]:
     for times in (1, 2, 3):
         if shares := bound(*strengths, times):
-            value, se, df = coefficient.confounded(*shares)
-            reach = critical_value(level, df) * se
+            value, se, *_ = coefficient.confounded(*shares)
+            reach = coefficient.critical(1 - level) * se
             yield _Bound(times, *shares, value, value - reach, value + reach)
 
 
 def _e_values(plan: Plan, sample: Sample, fit: PartialFit) -> dict[str, Any]:
-    value, se, df = fit.coefficient
+    value, se, *_ = fit.coefficient
     ratio, is_risk = approximate_risk_ratio(value / fit.sd_y), False
     if sample.outcome_levels and not plan.estimand.numeric:
         untreated = fit.mean_y - value * fit.mean_t - sample.outcome_levels[0]
         if is_risk := min(untreated, untreated + value) > 1e-12:
             ratio = (untreated + value) / untreated
     # The interval's near end is taken on the log scale, so that it reaches 1 when p reaches alpha.
-    kept = max(1 - critical_value(plan.common.level, df) * se / abs(value), 0) if value else 0
+    kept = (
+        max(1 - fit.coefficient.critical(1 - plan.common.level) * se / abs(value), 0)
+        if value
+        else 0
+    )
     return {
         "risk_ratio": ratio if is_risk else None,
         "e_value": e_value(ratio),
@@ -197,20 +201,25 @@ def _details(plan: Plan, found: dict[str, Any]) -> list[Detail]:
     estimand = plan.estimand
     estimate, se, partial_r2 = found["estimate"], found["se"], found["partial_r2"]
     treated, control = map(estimand.arm_name, estimand.signs)
+    error = (
+        Message(
+            "standard error {se:number}, clustered by {name:name}", se=se, name=found["cluster"]
+        )
+        if found["cluster"]
+        else Message("classical standard error {se:number}", se=se)
+    )
     effect = (
         Message(
-            "{estimate:number} (classical standard error {se:number}) for one more unit of "
-            "{treatment:name}",
+            "{estimate:number} ({error}) for one more unit of {treatment:name}",
             estimate=estimate,
-            se=se,
+            error=error,
             treatment=estimand.treatment,
         )
         if estimand.numeric
         else Message(
-            "{estimate:number} (classical standard error {se:number}) for {treated} against "
-            "{control}",
+            "{estimate:number} ({error}) for {treated} against {control}",
             estimate=estimate,
-            se=se,
+            error=error,
             treated=treated,
             control=control,
         )

@@ -35,7 +35,12 @@ def in_files(frame, folder, count=3):
 
 @pytest.mark.parametrize(
     "name",
-    ["6 of 40 villages treated", "revenue, a 5% trial that doubles it", "rare events, a ratio"],
+    [
+        "6 of 40 villages treated",
+        "revenue, a 5% trial that doubles it",
+        "revenue, a plain mean",
+        "rare events, a ratio",
+    ],
 )
 def test_intervals_cover(name):
     draw, program, truth = uneven.SCENARIOS[name]
@@ -96,6 +101,11 @@ def test_other_columns_are_not_taken():
     assert last(typed(frame, "counts = n") + "t -> effect; " + ATE).cluster is None
 
 
+def test_the_square_of_a_dose_is_no_group():
+    frame = pd.DataFrame({"t": rng().integers(20, 60, 500), "y": rng(1).normal(size=500)})
+    assert last(ATE, data=frame.assign(square=frame.t**2)).cluster is None
+
+
 def test_an_instrument_that_was_assigned_by_group_is_clustered():
     frame = scenarios.instrumented(rng())
     frame["village"] = frame.z * 20 + frame.index % 20
@@ -124,6 +134,12 @@ def test_the_mean_of_an_event_is_its_probability():
         assert found == approx(proportion_confint(55, 55, method="wilson"))
     low, high = last("t -> y; estimate P(y = 0 | do(t = 0))", data=frame).ci
     assert 0 < low < 1 / 56 < high
+
+
+@pytest.mark.parametrize("asked", ["E[y]", "ATE(t, y)", "ATE(t, y) with bootstrap = 20"])
+def test_a_constant_outcome_has_no_interval(asked):
+    answer = last(f"t -> y; estimate {asked}", data=counted(0, 20, 0, 30).assign(y=4.5))
+    assert answer.to_dict()["ci"] == [None, None] and "the same in every row" in str(answer)
 
 
 def test_spreads_and_correlations_stay_possible():

@@ -278,3 +278,13 @@ def test_a_mean_under_a_dose_moves_with_the_outcomes_origin():
     frame, program = drawn(dose), BY_MEDIATOR + "estimate E[y | do(t = 1)]"
     near, far = (last(program, data=frame.assign(y=frame.y + k)) for k in (0, 1e6))
     assert (far.value - 1e6, far.se) == pytest.approx((near.value, near.se), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("asked", "moves"), [("E[y | do(t = 1), m > 0]", 1), ("Var[y | do(t = 1)]", 0)]
+)
+def test_nothing_depends_on_the_origin_of_an_outcome_that_is_lost(asked, moves):
+    frame = by_m(np.random.default_rng(0))
+    program = f"{BY_MEDIATOR}estimate {asked}"
+    near, far = (last(program, data=frame.assign(y=frame.y + shift)) for shift in (0, 1000))
+    assert (far.value - 1000 * moves, far.se) == pytest.approx((near.value, near.se), rel=1e-4)

@@ -12,6 +12,7 @@ from scipy.special import expit
 ATE = "t -> y\nestimate ATE(t, y)"
 ADJUSTED = "x -> {t, y}; t -> y\nestimate ATE(t, y)"
 RATIO = "t -> y\nestimate E[y | do(t = 1)] / E[y | do(t = 0)]"
+PAIRED = "pair -> {t, y}; " + ATE
 _SPEND = 0.05 * np.exp(3 + 1.5**2 / 2)
 
 
@@ -34,6 +35,17 @@ def schools(rng, count=30):
     return pd.DataFrame(
         {"room": room, "school": school, "x": x[school], "t": 1 * t[school], "y": y}
     )
+
+
+def pairs(rng, count=100, confounding=0.0):
+    """One of each is treated: with `confounding`, more likely the one with the higher x."""
+    x, noise, own = rng.normal(size=(3, count, 2))
+    first = rng.random(count) < expit(confounding * (x[:, 0] - x[:, 1]))
+    t = np.column_stack([first, ~first])
+    y = rng.normal(0, 2, (count, 1)) + confounding * x + t * (1 + 0.5 * own) + noise
+    columns = {"pair": np.arange(count).repeat(2), "x": x, "t": 1 * t, "y": y}
+    frame = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+    return frame.sample(frac=1, random_state=0)
 
 
 def revenue(rng, n=10_000, share=0.95, lift=1.2):
@@ -72,6 +84,10 @@ SCENARIOS = {
     "users with very uneven rows": (partial(users, count=60, treated=30, spread=1.2), ATE, 1),
     "6 of 40 villages treated": (partial(users, count=40, treated=6), ATE, 1),
     "classes within schools": (schools, ADJUSTED + " with terms = {}", 1),
+    "users, a plain mean": (users, "t -> y\nestimate E[y | t = 1]", 1),
+    "12 matched pairs": (partial(pairs, count=12), PAIRED, 1),
+    "twins, with a confounder": (partial(pairs, confounding=1), "x -> {t, y}; " + PAIRED, 1),
+    "revenue, a plain mean": (partial(revenue, n=1000, lift=1), "var y\nestimate E[y]", _SPEND),
     "revenue, a 5% holdout": (revenue, ATE, 0.2 * _SPEND),
     "revenue, a 5% trial that doubles it": (partial(revenue, share=0.05, lift=2), ATE, _SPEND),
     "revenue, even arms": (partial(revenue, share=0.5), ATE, 0.2 * _SPEND),

@@ -48,10 +48,12 @@ class StrataOptions(Options):
         range(1, 10_001),
         Message("For `stratification`: the number of propensity bands; by default, 5."),
     )
+    are_sets: bool = False  # the adjusted variable names matched sets, even if by numbers
 
 
 def _has_cells(plan: Plan[StrataOptions], sample: Sample) -> bool:
-    return not (plan.options.strata or plan.terms) and all(map(sample.is_discrete, plan.adjust))
+    is_discrete = plan.options.are_sets or all(map(sample.is_discrete, plan.adjust))
+    return is_discrete and not (plan.options.strata or plan.terms)
 
 
 def _search(plan: Plan[StrataOptions], sample: Sample) -> ChosenTerms:
@@ -116,6 +118,8 @@ def stratification(plan: Plan[StrataOptions], sample: Sample) -> Estimate:
         estimate = without_leftover(plan, sample, effect, stratified.weights, overlap)
     else:
         estimate = as_estimate(plan, sample, effect)
+        if fewest == 1 and not plan.common.cluster:  # as in the paired t test
+            estimate.df = max(sample.n - used * len(arms), used - 1, 1)
         exact = Message("the units of a cell agree on every adjusted variable")
         estimate.checks |= {"overlap": line, "closeness": exact}
     estimate.details.insert(0, (Message("Strata"), line))

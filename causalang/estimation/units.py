@@ -1,0 +1,135 @@
+"""The units of a table that has many rows for each, for a plain mean or a regression.
+
+Any cause of the outcome makes the rows of its groups alike, so that alone shows no units. A column
+is suspected where some variable was given to its groups whole, as a treatment is in `clusters`, or
+where it is named as an identifier. It is taken if it then widens the error, beyond chance.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from math import sqrt
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from causalang.data.table import DataTable
+from causalang.dsl import tree
+from causalang.dsl.errors import CausalError
+from causalang.estimation.checks import BEYOND_CHANCE
+from causalang.estimation.clusters import Groups, candidates, groups_of
+from causalang.estimation.missing import check_rows
+from causalang.estimation.models import design_for, fit
+from causalang.estimation.sample import Reader, Rows, Sample, cluster_keys
+from causalang.expr.coding import keys_of
+from causalang.expr.quantities import variables_in
+from causalang.graph.store import Graph
+from causalang.stats import distributions
+from causalang.stats.sandwich import FEW_CLUSTERS, ClusterSums, cluster_sums
+
+_IDENTIFIER = re.compile(r"(?:^|[^A-Za-z])(?i:u?id|userid)$|[a-z](?:Id|ID)$|编号$")
+_MOST_ASSIGNED = 8  # variables that are tried
+_MOST_LEVELS = 50  # of one that gets a mean for each
+_NEGLIGIBLE = 1.1  # times the variance
+_SMOOTH = 0.3  # a correlation between the errors of neighbouring groups
+
+_FOUND: WeakKeyDictionary[DataTable, dict[object, str | None]] = WeakKeyDictionary()
+
+
+class Suspect(NamedTuple):
+    """A column, and the variable that never varies within its groups, unless its name told."""
+
+    column: str
+    assigned: str | None
+    groups: Groups
+
+    def inflation(self, sums: ClusterSums, among: Sequence[int]) -> float:
+        """The most by which it multiplies the variance of some estimates; 0 if by chance."""
+        sizes, every = self.groups.rows, sums.by_cluster()
+        df = sizes.sum() ** 2 / (sizes @ sizes) * self.groups.count / len(sizes)
+        ratios = [0.0]
+        for column in among:
+            totals = every[:, column]
+            ratio = totals @ totals / sums.apart[column] if sums.apart[column] > 0 else 0
+            is_real = distributions.chi2_tail(df, df * ratio) * len(among) < BEYOND_CHANCE
+            if is_real and ratio > _NEGLIGIBLE and not self._is_amount(totals):
+                ratios.append(float(ratio))
+        return max(ratios)
+
+    def _is_amount(self, totals: np.ndarray) -> bool:
+        """Such as the age from which `old` was made: the outcome follows it smoothly."""
+        alike = totals[1:] @ totals[:-1] / (totals @ totals)
+        is_smooth = alike > max(_SMOOTH, 2 / sqrt(len(totals)))
+        return bool(is_smooth) and not _IDENTIFIER.search(self.column)
+
+
+def suspects(
+    table: DataTable, graph: Graph, own: Iterable[str], outcomes: set[str], assigned: Sequence[str]
+) -> list[Suspect]:
+    """`own` are the question's variables. Simulated rows are drawn one by one, so have none."""
+    apart = {*own, *graph.latent}
+    if table.origin is not None or not (others := [n for n in table.names if n not in apart]):
+        return []
+    later = graph.descendants(name for name in outcomes if name in graph) | outcomes
+    names = candidates(table, others, apart | later, later)
+    named = frozenset(filter(_IDENTIFIER.search, names))
+    found = [
+        Suspect(name, None, groups)
+        for name, groups in groups_of(table, None, named).items()
+        if FEW_CLUSTERS <= len(groups.keys) < groups.rows.sum()
+    ]
+    for variable in filter(table.has, assigned[:_MOST_ASSIGNED]):
+        caused = graph.descendants([variable]) if variable in graph else {variable}
+        for name, groups in groups_of(table, variable, names - caused).items():
+            levels = np.unique(groups.levels).tolist()
+            if groups.are_enough(levels if len(levels) == 2 else ()) and _is_label(table, name):
+                found.append(Suspect(name, variable, groups))
+    return found
+
+
+def _is_label(table: DataTable, name: str) -> bool:
+    """A text or a whole number."""
+    return not (keys_of(table.head([name], 256)[name]) % 1 > 0).any()
+
+
+def widest(inflations: Mapping[str, float]) -> str | None:
+    """Of nested columns, that is the coarsest."""
+    return max(
+        (n for n in sorted(inflations) if inflations[n]), key=inflations.__getitem__, default=None
+    )
+
+
+def units_behind(table: DataTable, graph: Graph, reader: Reader) -> str | None:
+    """The cluster of a plain value. The cells of a table share one search."""
+    given, known = variables_in(reader.given), _FOUND.setdefault(table, {})
+    outcomes = set(variables_in(reader.outcomes))
+    causes = {cause for name in outcomes for cause in graph.parents.get(name, ())}
+    assigned = (*given, *sorted(causes - outcomes - graph.latent - {*given}))
+    if (key := (reader.outcomes, assigned)) not in known:
+        inflations: dict[str, float] = {}
+        for suspect in suspects(table, graph, reader.names, outcomes, assigned):
+            # Where the cells are about the units themselves, each has only its rows to go by.
+            with suppress(CausalError):
+                if all(2 * len(table.levels(name)) < suspect.groups.count for name in given):
+                    ratio = suspect.inflation(_residual_sums(table, reader.outcomes, suspect), [0])
+                    inflations[suspect.column] = max(ratio, inflations.get(suspect.column, 0))
+        known[key] = widest(inflations)
+    return known[key]
+
+
+def _residual_sums(
+    table: DataTable, outcomes: tuple[tree.Expr, ...], suspect: Suspect
+) -> ClusterSums:
+    """About the mean at each level of the assigned variable, whose own effect is no dependence."""
+    name, column = suspect.assigned, suspect.column
+    held = (name,) if name and len(table.column(name).levels) <= _MOST_LEVELS else ()
+    sample = Sample(table, Reader(held, outcomes, carried=(column,)))
+    check_rows(sample, None)
+    model = fit(sample, design_for(sample, held), lambda rows: rows.y)
+
+    def sums(rows: Rows) -> ClusterSums:
+        gaps = rows.y - model.predict(rows)
+        return cluster_sums(gaps, rows.counts, cluster_keys(rows.block, column))
+
+    return sample.sum(sums)
