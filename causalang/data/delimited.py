@@ -19,8 +19,8 @@ from causalang.data.arrow import ArrowCells
 from causalang.data.cells import ENCODING_HINT, Batch, ReadOptions, as_bytes
 from causalang.data.grid import Header, NumberedRow
 from causalang.data.table import Notify
-from causalang.dsl.binary import is_binary
 from causalang.dsl.errors import CausalError
+from causalang.dsl.files import is_binary
 from causalang.lazy import Deferred, pa
 from causalang.messages import Message, Prose
 

@@ -22,6 +22,7 @@ Spec = dict[str, Any]
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "triangle-left")
 _SOLID, _DASHES = (1, 0), ((6, 4), (2, 3), (10, 3, 2, 3))
+_LINE = "M-1.8,0H1.8"  # a legend's sample of a line
 _FEW_POINTS = 60
 _SLOT = 0.8  # of the distance between two categories, for the marks of one
 _LABEL_SIZE, _TITLE_SIZE = 12, 15
@@ -124,7 +125,7 @@ def _holds_texts(column: Sequence[Any]) -> bool:
 
 
 class _View:
-    """One panel. Its marks are rows of numbers: x and y, with x2 and y2 where they have a reach."""
+    """One panel. Its marks are rows of numbers: x and y, and x2 and y2 for a far end."""
 
     def __init__(self, panel: Panel, number: int, width: int) -> None:
         self.panel, self.number = panel, number
@@ -133,8 +134,12 @@ class _View:
         self.width = max(width, 16 * len(across))
         self.height = 32 * max(len(down), 3) if down else 250 if width > 220 else 200
         self.legend: dict[str, _Look] = {}
-        self.layers = [*self._references(False), *self._series(), *self._references(True)]
-        self.reach = {name: self._reach(name) for name in "xy"}
+        self.layers = [
+            *self._references(labelled=False),
+            *self._series(),
+            *self._references(labelled=True),
+        ]
+        self.extent = {name: self._extent(name) for name in "xy"}
 
     def axis_title(self, axis: str) -> str:
         return str(self.panel.x_label if axis == "x" else self.panel.y_label)
@@ -158,7 +163,7 @@ class _View:
             "layer": [frame, *self.layers],
         }
 
-    def _reach(self, axis: str) -> tuple[float, float]:
+    def _extent(self, axis: str) -> tuple[float, float]:
         rows: list[dict[str, float]] = [
             row for layer in self.layers for row in layer["data"]["values"]
         ]
@@ -197,7 +202,7 @@ class _View:
 
     def _domain(self, axis: str) -> list[float]:
         """With a margin, except at the zero on which bars stand."""
-        low, high = self.reach[axis]
+        low, high = self.extent[axis]
         margin = high * 0.05 - low * 0.05 or abs(low) * 0.05 or 1
         holds_values = (axis == "x") == bool(self.categories["y"])
         has_base = holds_values and any(s.kind not in ("points", "line") for s in self.panel.series)
@@ -247,21 +252,19 @@ class _View:
                 yield _layer(mark, _rows(**{line.axis: [line.at]}), _fields(line.axis))
 
     def _series(self) -> Iterator[Spec]:
-        # Series with one label are one thing, such as a group's points and the line through them.
-        every = [series for series in self.panel.series if not series.faint]
         for series in (series for series in self.panel.series if series.faint):
             self.legend.setdefault(str(series.label), _Look(style.GREY, _LINE))
             mark = {"type": "line", "color": style.GREY, "strokeWidth": 1, "opacity": 0.5}
             yield _layer(mark, _rows(x=series.x, y=series.y), _fields("x", "y"))
-        names = [_thing(series) for series in every if not series.overall]
-        things = list(dict.fromkeys(names))
-        apart = list(dict.fromkeys(series.label for series in every if series.overall))
-        for series in sorted(every, key=lambda series: series.kind == "line"):
-            place = 0 if series.overall else things.index(_thing(series))
+        strong = [series for series in self.panel.series if not series.faint]
+        groups = list(dict.fromkeys(_group(series) for series in strong if not series.overall))
+        overall = list(dict.fromkeys(series.label for series in strong if series.overall))
+        for series in sorted(strong, key=lambda series: series.kind == "line"):
+            place = 0 if series.overall else groups.index(_group(series))
             look = _Look(
                 style.INK if series.overall else style.SERIES_COLOURS[place % len(_SHAPES)],
                 _SHAPES[place % len(_SHAPES)],
-                _DASHES[apart.index(series.label) % len(_DASHES)] if series.overall else _SOLID,
+                _DASHES[overall.index(series.label) % len(_DASHES)] if series.overall else _SOLID,
             )
             if series.label:
                 sample = {"points": look.shape, "line": _LINE}.get(series.kind, "square")
@@ -272,13 +275,13 @@ class _View:
                 yield from self._marks(series, look)
 
     def _distribution(self, series: Series, look: _Look) -> Iterator[Spec]:
-        rivals = sum(other.kind in ("histogram", "density") for other in self.panel.series)
+        overlaid = sum(other.kind in ("histogram", "density") for other in self.panel.series)
         x, y = list(series.x), list(series.y)
         if series.kind == "histogram":  # the outline of its steps
             x = [edge for edge in x for _ in range(2)]
             y = [0, *(height for height in y for _ in range(2)), 0]
         rows = _rows(x=x, y=y, y2=[0] * len(x))
-        opacity = 0.6 if rivals == 1 and series.kind == "histogram" else 0.28
+        opacity = 0.6 if overlaid == 1 and series.kind == "histogram" else 0.28
         area = {"type": "area", "color": look.colour, "opacity": opacity, "order": False}
         yield _layer(area, rows, _fields("x", "y", "y2"))
         width = 1 if series.kind == "histogram" else 2
@@ -286,7 +289,7 @@ class _View:
         yield _layer(line, rows, _fields("x", "y"))
 
     def _marks(self, series: Series, look: _Look) -> Iterator[Spec]:
-        # Values run along y, unless y holds categories.
+        # The names of two axes: marks stand along `a`, and their values run along `v`.
         a, v = "yx" if self.categories["y"] else "xy"
         along, values = self._numbers(series, a), self._numbers(series, v)
         room, shift = self._slot(series, a)
@@ -326,26 +329,24 @@ class _View:
         return [self.categories[axis][t] for t in column] if _holds_texts(column) else list(column)
 
     def _slot(self, series: Series, axis: str) -> tuple[float, float]:
-        """The room for each of the series' marks, and the shift that sets it beside its rivals'."""
+        """The room for each of the series' marks, and its shift among others there."""
         discrete = any(self.categories.values())
         if series.kind == "line" or not (discrete or series.kind == "bars"):
             return 0, 0
         places = set(getattr(series, axis))
-        rivals = [
+        sharing = [
             other
             for other in self.panel.series
             if other.kind == series.kind and not places.isdisjoint(getattr(other, axis))
         ]
         step = 1 if discrete else min((b - a for a, b in pairwise(sorted(places))), default=1)
-        room = step * _SLOT / max(len(rivals), 1) * (1 if series.kind == "bars" else 0.5)
-        place = next((i for i, other in enumerate(rivals) if other is series), 0)
-        return room, (place - (len(rivals) - 1) / 2) * room
+        room = step * _SLOT / max(len(sharing), 1) * (1 if series.kind == "bars" else 0.5)
+        place = next((i for i, other in enumerate(sharing) if other is series), 0)
+        return room, (place - (len(sharing) - 1) / 2) * room
 
 
-_LINE = "M-1.8,0H1.8"  # a legend's sample of a line
-
-
-def _thing(series: Series) -> str:
+def _group(series: Series) -> str:
+    """Series of one group look alike, as do its points and the line through them."""
     return str(series.label) or ("histogram" if series.kind == "density" else series.kind)
 
 
@@ -359,9 +360,9 @@ def _share_axes(views: Sequence[_View]) -> None:
             if view.axis_title(axis) and not view.categories[axis] and not is_count:
                 alike.setdefault(view.axis_title(axis), []).append(view)
         for group in alike.values():
-            lows, highs = zip(*(view.reach[axis] for view in group), strict=True)
+            lows, highs = zip(*(view.extent[axis] for view in group), strict=True)
             for view in group:
-                view.reach[axis] = min(lows), max(highs)
+                view.extent[axis] = min(lows), max(highs)
 
 
 def _rows(**columns: Iterable[Any]) -> list[dict[str, float]]:

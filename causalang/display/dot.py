@@ -1,6 +1,6 @@
 """A diagram as one DOT text, which needs no library to make.
 
-It is what `export` writes and `import` reads back, what `layout` gives to Graphviz, and what a
+It is what `export` writes and `import` reads back, what `placement` gives to Graphviz, and what a
 browser can draw by itself.
 """
 
@@ -54,8 +54,7 @@ def _statement(subject: str, attributes: Iterator[str]) -> str:
 
 def _vertex_attributes(vertex: Vertex) -> Iterator[str]:
     escaped = _needs_stand_in(vertex.name)
-    text = vertex.label or vertex.name
-    label = _label(f"{text} | {vertex.fixed}" if vertex.fixed else text)
+    label = _label(style.text_of(vertex))
     if label != _quoted(vertex.name) or escaped:
         yield f"label={label}"
     yield from (f"{mark}=true" for mark in written_marks(vertex, escaped))

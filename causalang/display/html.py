@@ -58,6 +58,17 @@ def as_html_fragment(report: Iterable[blocks.Block]) -> str:
     return f"<style>{answer_style()}</style>" + re.sub(r"(</?)div\b", r"\1article", body)
 
 
+def document(title: str, language: str | None, policy: str, head: str, body: str) -> str:
+    """A whole page. `head` and `body` are markup, and `policy` says what it may load or run."""
+    lang = f' lang="{language}"' if language else ""
+    return (
+        f'<!doctype html>\n<html{lang}>\n<head>\n<meta charset="utf-8">\n'  # not prose
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escape(title)}</title>\n{head}</head>\n{body}\n</html>\n"
+    )
+
+
 def as_html(report: Iterable[blocks.Block]) -> str:
     return '<div class="causal-answer">' + "\n".join(map(_block, report)) + "</div>"
 
@@ -80,21 +91,21 @@ def highlighted(code: str, language: str = "causal") -> str:
     return f'<pre class="causal-code">{marked.rstrip()}</pre>'
 
 
-def mathml(latex: str) -> str:
-    """An answer's formula, in pure Python. One that cannot be read is shown as its source."""
+def _mathml(latex: str) -> list[str]:
+    """An answer's formula, in pieces for a line to break between; or its source, if unreadable."""
     try:
         formula = latex2mathml.convert_to_element(latex, display="block")
     except Exception:  # the converter has no common class for its errors
-        return f"<code>{escape(latex)}</code>"
+        return [f"<code>{escape(latex)}</code>"]
     for element in formula.iter():
         # The converter leaves entities in the text, and lets \href and \style add attributes.
         element.text = element.text and html.unescape(element.text)
         element.tag = element.tag if element.tag in _MATH_TAGS else "mrow"
         element.attrib = {k: v for k, v in element.attrib.items() if k in _MATH_ATTRIBUTES}
-    return "<wbr>".join(
+    return [
         ElementTree.tostring(piece, encoding="unicode", short_empty_elements=False)
         for piece in _factors(formula)
-    )
+    ]
 
 
 def _factors(formula: ElementTree.Element) -> list[ElementTree.Element]:
@@ -122,8 +133,8 @@ def _block(block: blocks.Block) -> str:
         case blocks.Outline(text, children):
             return f"<p>{escape(text)}</p>{_list(children, 0)}"
         case blocks.Maths():
-            pieces = mathml(block.latex).split("<wbr>")
-            widest = max(maths.width_in_ems(piece) for piece in pieces)
+            pieces = _mathml(block.latex)
+            widest = max(map(maths.width_in_ems, pieces), default=0)
             return fitted(f'<div class="causal-formula">{"<wbr>".join(pieces)}</div>', widest)
         case blocks.Code():
             return highlighted(block.text)

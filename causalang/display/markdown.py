@@ -11,7 +11,10 @@ from causalang.dsl.terminal import printable
 from causalang.messages import Prose
 
 # An underscore inside a word, and a < that opens no tag, are plain already.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
+_MARKUP = re.compile(
+    r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)"
+    r"|\^(?=[^\s^]+\^)|(?<!\w)@(?=\w)"  # Pandoc's superscripts and citations
+)
 _LINE_START = re.compile(r"^(?:(\d+)(?=[.)](?: |$))|(?=[#>]|[-+=](?![\d.])))")
 _TAG_START = re.compile(r"<(?=[A-Za-z/!?])")
 

@@ -1,6 +1,6 @@
 """The LaTeX of notes as MathML, by math-core. It means what KaTeX takes it to mean, or is an error.
 
-An answer's own formulas go through `html.mathml` instead, which also works in a browser.
+An answer's own formulas go through latex2mathml, in `html`, which also works in a browser.
 """
 
 import re

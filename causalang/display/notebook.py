@@ -47,7 +47,7 @@ def outputs(report: Sequence[Block]) -> Iterator[Output | str]:
             continue
         (pixels,) = struct.unpack(">I", png[16:20])
         data = forms | {"image/png": base64.b64encode(png).decode()}
-        yield Output(data, {"image/png": {"width": pixels // pictures.FINEST}})
+        yield Output(data, {"image/png": {"width": pixels // pictures.FINEST_SCALE}})
 
 
 def _forms(blocks: Sequence[Block]) -> dict[str, str]:

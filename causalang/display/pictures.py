@@ -24,7 +24,8 @@ Format = Literal["svg", "png", "pdf"]
 MAX_PNG_SIDE = 30_000
 MAX_PNG_PIXELS = 40_000_000
 
-FINEST, _COARSEST = 2, 0.45  # a PNG's pixels for each of the SVG's
+_PIXELS_PER_POINT = 1.2
+FINEST_SCALE, _COARSEST_SCALE = 2, 0.45  # a PNG's pixels for each of the SVG's
 _INSTALL = Message(
     "install Noto Sans CJK for Chinese, Japanese and Korean (Debian and Ubuntu: `apt install "
     "fonts-noto-cjk`; macOS: `brew install font-noto-sans-cjk`), or the Noto font of another "
@@ -56,8 +57,10 @@ def _chart_svg(chart: Chart) -> str:
 
 def _scale(svg: str) -> float:
     width, height = (float(n) for n in re.findall(r' width="(.*?)" height="(.*?)"', svg)[0])
-    scale = min(FINEST, MAX_PNG_SIDE / max(width, height), sqrt(MAX_PNG_PIXELS / (width * height)))
-    if scale < _COARSEST:
+    scale = min(
+        FINEST_SCALE, MAX_PNG_SIDE / max(width, height), sqrt(MAX_PNG_PIXELS / (width * height))
+    )
+    if scale < _COARSEST_SCALE:
         message = Message("this picture is too large to be legible as a PNG")
         raise CausalError("limit", message, Message("write .svg or .pdf, which can be zoomed"))
     return scale
@@ -88,9 +91,6 @@ def _image_of(character: str) -> bytes:
         f'<text y="18" font-size="18" font-family="{style.FONTS}">{character}</text></svg>'
     )
     return image
-
-
-_PIXELS_PER_POINT = 1.2
 
 
 def svg_text(scene: Scene) -> str:

@@ -4,18 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from causalang.display import style
-from causalang.display.layout import (
-    ARROW_LENGTH,
-    EDGE_LABEL_SIZE,
-    Layout,
-    Route,
-    Spot,
-    halves_of,
-    lay_out,
-    points_on,
-    split,
-)
-from causalang.display.style import text_width
+from causalang.display.geometry import ARROW_LENGTH, Route, Spot, points_on
+from causalang.display.layout import Layout, halves_of, lay_out, split
+from causalang.display.style import EDGE_LABEL_SIZE, text_width
 from causalang.dsl.pictures import Diagram, Link, Vertex
 from causalang.messages import Message, Prose
 

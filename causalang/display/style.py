@@ -16,6 +16,7 @@ BLUE, VERMILION = "#0072B2", "#D55E00"
 SERIES_COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
 
 FONT_SIZE = 13
+EDGE_LABEL_SIZE = 12
 LINE_HEIGHT = 16
 MAX_LABEL_LENGTH = 1000
 
@@ -74,10 +75,14 @@ def shown(text: Prose) -> str:
     return printable(text).translate({0x9: " ", 0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"})
 
 
-def lines_of(vertex: Vertex) -> list[str]:
+def text_of(vertex: Vertex) -> str:
     """Its text in one piece. A bar parts the halves of a split variable."""
     text = vertex.label or vertex.name
-    return shown(f"{text} | {vertex.fixed}" if vertex.fixed else text).split("\n")
+    return f"{text} | {vertex.fixed}" if vertex.fixed else text
+
+
+def lines_of(vertex: Vertex) -> list[str]:
+    return shown(text_of(vertex)).split("\n")
 
 
 def text_width(text: str, size: float) -> float:

@@ -5,7 +5,6 @@ from numbers import Real
 from operator import itemgetter
 
 from causalang.dsl import blocks
-from causalang.dsl.blocks import Table
 from causalang.dsl.pictures import Chart, Diagram
 from causalang.dsl.terminal import printable, unbroken_parts, width
 from causalang.messages import Message, Prose
@@ -15,7 +14,7 @@ from causalang.messages.numbers import format_number
 WARNING = Message("Warning:")
 
 _STATUSES = {"causal": Message("causal"), "open": Message("open"), "blocked": Message("blocked")}
-_STYLES = {"answer": "1", "note": "2", "warning": "33", "error": "31", "question": "36"}
+_ANSI_CODES = {"answer": "1", "note": "2", "warning": "33", "error": "31", "question": "36"}
 _LONGEST_BAR = 40
 _MOST_LINKS = 1500
 _DEEPEST_INDENT = 40
@@ -32,7 +31,7 @@ def as_text(report: Iterable[blocks.Block], columns: int = 100, colour: bool = F
 
 
 def styled(text: str, style: str, colour: bool) -> str:
-    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and style in _STYLES else text
+    return f"\x1b[{_ANSI_CODES[style]}m{text}\x1b[0m" if colour and style in _ANSI_CODES else text
 
 
 def _lines(block: blocks.Block, columns: int) -> Iterable[str]:
@@ -156,7 +155,7 @@ def format_cell(cell: object) -> str:
     return format_number(cell) if isinstance(cell, int | float) else str(cell)
 
 
-def numeric_columns(table: Table) -> Sequence[bool]:
+def numeric_columns(table: blocks.Table) -> Sequence[bool]:
     """Which columns hold only numbers, and so line up on the right."""
 
     def is_number(cell: object) -> bool:

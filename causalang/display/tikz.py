@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from causalang.display import style
-from causalang.display.layout import Route, Spot, lay_out
+from causalang.display.geometry import Route, Spot
+from causalang.display.layout import lay_out
 from causalang.dsl.pictures import Diagram, Link, Vertex
 from causalang.messages import Prose
 
@@ -108,7 +109,7 @@ def _node(vertex: Vertex, identifier: str, spot: Spot) -> str:
     options = ["rectangle" if spot.boxed else "ellipse"]
     options += ["dashed"] * vertex.latent + [_DOUBLE_BORDER] * vertex.selected
     options += [f"fill={_colour(fill)}"] * (fill != style.PAPER)
-    text = _text("\n".join(style.lines_of(vertex)))
+    text = _text(style.text_of(vertex))
     return rf"\node[{', '.join(options)}] ({identifier}) at {_place(spot.centre)} {{{text}}};"
 
 

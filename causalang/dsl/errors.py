@@ -56,6 +56,11 @@ class CausalError(Exception):
     def column(self) -> int | None:
         return self.span.column if self.span else None
 
+    @property
+    def hint_lines(self) -> list[Message]:
+        """The line with the advice, if there is any, for a front end that shows no source."""
+        return [Message("hint: {advice}", advice=self.advice)] if self.advice else []
+
     def to_dict(self) -> dict[str, Any]:
         error = {"code": self.code, "message": self.message, "hint": self.hint}
         place = {"column": self.column, "file": self.span.source.name if self.span else None}
@@ -114,6 +119,11 @@ def too_deep(span: Span) -> CausalError:
     return CausalError(
         "limit", Message("this is nested too deeply"), Message("split it into smaller parts"), span
     )
+
+
+def not_one_value(span: Span) -> CausalError:
+    hint = Message("a table or a picture needs a block of its own")
+    return CausalError("type", Message("only one value fits inside a sentence"), hint, span)
 
 
 def did_you_mean(

@@ -1,9 +1,11 @@
-"""Reading text files, and writing files whole or not at all."""
+"""Reading text files, with errors that say what to do, and naming files."""
 
 import os
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from causalang.dsl.errors import CausalError
 from causalang.dsl.source import Source, Span
@@ -14,7 +16,14 @@ from causalang.messages import Message, Prose
 hashlib = Deferred("hashlib")
 
 MAX_TEXT_BYTES = 50_000_000
-DOCUMENT_ENDINGS = (".md", ".markdown", ".qmd", ".rmd")
+_NOTES_ENDINGS = (".md", ".markdown", ".qmd", ".rmd")
+_HEAD_BYTES = 4096
+_SIGNATURES = (b"%PDF", b"\x89PNG", b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ")
+
+
+def names_notes(name: str) -> bool:
+    """Whether a file of this name is Markdown, with its code in blocks."""
+    return name.lower().endswith(_NOTES_ENDINGS)
 
 
 def require_file(path: Path) -> None:
@@ -77,6 +86,17 @@ def decode_source(content: bytes, name: str, folder: Path | None = None) -> Sour
         raise CausalError(
             "encoding", Message("{name} is not UTF-8 text", name=name), hint, place
         ) from None
+
+
+def is_binary(open_file: Callable[[], IO[bytes]]) -> bool:
+    """Tells a file that is no text from a text in another encoding, so that the advice fits."""
+    with open_file() as file:
+        head = file.read(_HEAD_BYTES)
+    if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):  # UTF-16 or UTF-32
+        return False
+    controls = len(re.findall(rb"[\x02-\x06\x0e-\x19]", head))
+    padded = re.match(rb"[^\n]*\0{4}", head.rstrip(b"\0") or head)
+    return bool(padded or controls > 3 + len(head) / 100 or head.startswith(_SIGNATURES))
 
 
 def path_from(folder: Path, path: Path) -> Path:

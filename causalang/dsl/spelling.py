@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Collection, Iterable, Iterator
+from os.path import commonprefix
 
 _MOST_COMPARED = 300  # among more names, only those one slip away are looked up
 _LONGEST_WORD = 200
@@ -59,10 +60,7 @@ def _distance(a: str, b: str) -> float:
 
 def _shared(a: str, b: str) -> int:
     """The length of their common beginning."""
-    for at, (x, y) in enumerate(zip(a, b, strict=False)):
-        if x != y:
-            return at
-    return min(len(a), len(b))
+    return len(commonprefix((a, b)))  # noqa: RUF071
 
 
 def _slips(a: str, b: str, most: int) -> int:

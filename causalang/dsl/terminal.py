@@ -1,4 +1,4 @@
-"""Text as a terminal shows it."""
+"""Text as it is shown: safe to print, how wide it is, and where it may wrap."""
 
 import re
 
@@ -10,10 +10,10 @@ wcwidth = Deferred("wcwidth")
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_CHINESE = "\u2e80-\u9fff\uf900-\ufaff\uff01-\uff60"
+CHINESE = "[\u2e80-\u9fff\uf900-\ufaff\uff01-\uff60]"  # with its punctuation
 _OPENING, _CLOSING = "（《「『【“‘(\\[{", "，。、；：？！）》」』】”’…,.;:?!)\\]}"
 _BREAK = re.compile(
-    rf"(?<= )(?! )|(?:(?<=[{_CHINESE}])|(?=[{_CHINESE}]))(?<![{_OPENING}])(?![ {_CLOSING}])"
+    rf"(?<= )(?! )|(?:(?<={CHINESE})|(?={CHINESE}))(?<![{_OPENING}])(?![ {_CLOSING}])"
 )
 
 

@@ -260,6 +260,10 @@ class EdgeRule(Statement):
     removes: bool = False
 
 
+def declarations(statements: Iterable[Statement]) -> list[Statement]:
+    return [statement for statement in statements if not isinstance(statement, Ask)]
+
+
 def children(expr: Expr) -> tuple[Expr, ...]:
     match expr:
         case Name() | Constant():  # most parts are, so they come first

@@ -15,8 +15,8 @@ from typing import Any
 
 from causalang import __version__
 from causalang.dsl.errors import CausalError
-from causalang.dsl.files import DOCUMENT_ENDINGS, decode_source, read_stream, require_file
-from causalang.dsl.source import NOWHERE, Source
+from causalang.dsl.files import decode_source, names_notes, read_stream, require_file
+from causalang.dsl.source import Source
 from causalang.frontends import examples, kernel, lsp, notes, render, repl
 from causalang.frontends.console import Console, JsonConsole, QuietConsole, watch_progress
 from causalang.frontends.grading import command as grading
@@ -25,7 +25,7 @@ from causalang.grammar import recovery
 from causalang.interpreter.dispatch import Event, as_causal_error
 from causalang.interpreter.interpreter import Interpreter
 from causalang.interpreter.sandbox import Sandbox
-from causalang.messages import Message, languages, speaking
+from causalang.messages import Message, Prose, languages, speaking
 
 Job = Callable[[argparse.Namespace], bool]  # whether all went well
 
@@ -39,16 +39,16 @@ def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console that is not UTF-8
-    chosen = _language_option().parse_known_args()[0]
-    language = getattr(chosen, "lang", None) or languages.default_language()
+    chosen = _language_option().parse_known_args(namespace=argparse.Namespace(lang=None))[0]
+    language = chosen.lang or languages.default_language()
     if language != "en":  # for the words of argparse itself
         os.environ["LANGUAGE"] = language
         gettext.bindtextdomain(gettext.textdomain(languages.DOMAIN), languages.CATALOGUES)
     with speaking(language):
-        return _do(_parser().parse_args())
+        return _do_job(_parser().parse_args(namespace=chosen))
 
 
-def _do(arguments: argparse.Namespace) -> int:
+def _do_job(arguments: argparse.Namespace) -> int:
     # A large file is many small objects, and none is garbage. But a Ctrl+C that falls in a long
     # collection is lost in the finaliser of a prompt's event loop, so the REPL collects as usual.
     if arguments.job is not _repl:
@@ -65,7 +65,7 @@ def _do(arguments: argparse.Namespace) -> int:
         return _PIPE_CLOSED
     except Exception as error:
         with suppress(OSError):
-            Console().show(as_causal_error(error, NOWHERE))
+            Console().show(as_causal_error(error))
         return 1
     finally:
         _drop_unwritable_output()
@@ -102,112 +102,76 @@ def _parser() -> argparse.ArgumentParser:
     parser.set_defaults(job=_repl, file=None, data=None, scheduler=None)
     commands = parser.add_subparsers(metavar="COMMAND")
 
-    def command(name: str, job: Job, summary: Message) -> argparse.ArgumentParser:
+    def command(name: str, job: Job, summary: Message) -> Callable[..., None]:
+        """Gives the function that adds an argument to the new command."""
         added = commands.add_parser(name, help=str(summary), parents=shared)
         added.set_defaults(job=job)
-        return added
+
+        def add(names: str, about: Prose | None = None, **settings: Any) -> None:
+            added.add_argument(*names.split(), help=str(about) if about else None, **settings)
+
+        return add
 
     run = command("run", _run, Message("run a file and print its answers"))
-    about = Message("a .causal file, Markdown notes, or - for standard input")
-    run.add_argument("file", metavar="FILE", help=str(about))
-    about = Message("print one JSON object a line")
-    run.add_argument("--json", action="store_true", help=str(about))
+    run("file", Message("a .causal file, Markdown notes, or - for standard input"), metavar="FILE")
 
-    check = command(
-        "check", _check, Message("run files and report only errors, failed asserts and notices")
-    )
-    about = Message("a .causal file or Markdown notes")
-    check.add_argument("files", metavar="FILE", nargs="+", help=str(about))
+    about = Message("run files and report only errors, failed asserts and notices")
+    check = command("check", _check, about)
+    check("files", Message("a .causal file or Markdown notes"), metavar="FILE", nargs="+")
 
     write = command("render", _render, Message("write Markdown notes with their answers in place"))
-    write.add_argument("file", metavar="NOTES.md", type=Path)
+    write("file", metavar="NOTES.md", type=Path)
     about = Message("OUT.html or OUT.md (default: NOTES.html)")
-    write.add_argument("-o", "--output", metavar="OUT", type=_output_path, help=str(about))
-    about = Message("the students' copy: leave out every solution")
-    write.add_argument("--no-solutions", dest="solutions", action="store_false", help=str(about))
+    write("-o --output", about, metavar="OUT", type=_output_path)  # not prose
     about = Message("write it again whenever the notes or their files change")
-    write.add_argument("--watch", action="store_true", help=str(about))
+    write("--watch", about, action="store_true")
 
-    _grade_options(command("grade", _grade, Message("mark students' files against a key")))
+    grade = command("grade", _grade, Message("mark students' files against a key"))
+    grade("key", Message("a file whose asserts are the points"), metavar="KEY", type=Path)
+    grade("files", Message("a student's file, or a folder of them"), metavar="FILE", nargs="+")
+    about = Message("write a table of the marks")
+    grade("-o --output", about, metavar="MARKS.csv", type=_table_path)  # not prose
+    about = Message("write each student's feedback in this folder")
+    grade("--feedback", about, metavar="DIR", type=Path)
+    about = Message("for the teacher: print the full reasons, which show the key")
+    grade("--why", about, action="store_true")
+    about = Message(
+        "the processor time for a file, and for each statement of the key (default: 10)"
+    )
+    grade("--seconds", about, metavar="N", type=_positive, default=10)
+    about = Message("the memory for a file (default: 2000)")
+    grade("--memory", about, metavar="MB", type=_positive, default=2000)
 
     web = command("site", _site, Message("write a playground and live notes, for any web host"))
-    web.add_argument("folder", metavar="DIR", type=Path)
+    web("folder", metavar="DIR", type=Path)
     about = Message("Markdown notes (default: the course)")
-    web.add_argument("notes", metavar="NOTES.md", nargs="*", type=Path, help=str(about))
-    about = Message("the students' copy: leave out every solution")
-    web.add_argument("--no-solutions", dest="solutions", action="store_false", help=str(about))
+    web("notes", about, metavar="NOTES.md", nargs="*", type=Path)
 
     ask = command("repl", _repl, Message("ask questions one at a time"))
-    ask.add_argument("file", metavar="FILE", nargs="?", help=str(Message("a file to run first")))
+    ask("file", Message("a file to run first"), metavar="FILE", nargs="?")
 
-    for each in (run, check, write, ask):
+    for add in (run, grade):
+        add("--json", Message("print one JSON object a line"), action="store_true")
+    for add in (write, web):
+        about = Message("the students' copy: leave out every solution")
+        add("--no-solutions", about, dest="solutions", action="store_false")
+    for add in (run, check, write, ask, grade):
         about = Message("a table to use in place of the file's `data`")
-        each.add_argument("--data", metavar="TABLE", type=Path, help=str(about))
-        about = Message("a Dask scheduler to compute on")
-        each.add_argument("--scheduler", metavar="ADDRESS", help=str(about))
+        add("--data", about, metavar="TABLE", type=Path)
+    for add in (run, check, write, ask):
+        add("--scheduler", Message("a Dask scheduler to compute on"), metavar="ADDRESS")
 
     about = Message("write the examples and the course to a folder")
-    command("examples", _examples, about).add_argument("folder", metavar="DIR", type=Path)
+    command("examples", _examples, about)("folder", metavar="DIR", type=Path)
 
     editors = command("lsp", _lsp, Message("serve an editor, on standard input and output"))
-    editors.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)  # clients add it
+    editors("--stdio", argparse.SUPPRESS, action="store_true")  # clients add it
 
     jupyter = command("kernel", _kernel, Message("set up the Jupyter kernel"))
-    jupyter.add_argument("action", choices=["install"])
+    jupyter("action", choices=["install"])
     about = Message("for this Python environment, not this user")
-    jupyter.add_argument("--sys-prefix", action="store_true", help=str(about))
+    jupyter("--sys-prefix", about, action="store_true")
     return parser
-
-
-def _grade_options(grade: argparse.ArgumentParser) -> None:
-    def option(*names: str, about: Message, **settings: Any) -> None:
-        grade.add_argument(*names, help=str(about), **settings)
-
-    option("key", metavar="KEY", type=Path, about=Message("a file whose asserts are the points"))
-    option(
-        "files", metavar="FILE", nargs="+", about=Message("a student's file, or a folder of them")
-    )
-    option("--json", action="store_true", about=Message("print one JSON object a line"))
-    option(
-        "-o",
-        "--output",
-        metavar="MARKS.csv",
-        type=_table_path,
-        about=Message("write a table of the marks"),
-    )
-    option(
-        "--feedback",
-        metavar="DIR",
-        type=Path,
-        about=Message("write each student's feedback in this folder"),
-    )
-    option(
-        "--why",
-        action="store_true",
-        about=Message("for the teacher: print the full reasons, which show the key"),
-    )
-    option(
-        "--data",
-        metavar="TABLE",
-        type=Path,
-        about=Message("a table to use in place of the file's `data`"),
-    )
-    option(
-        "--seconds",
-        metavar="N",
-        type=_positive,
-        default=10,
-        about=Message(
-            "the processor time for a file, and for each statement of the key (default: 10)"
-        ),
-    )
-    option(
-        "--memory",
-        metavar="MB",
-        type=_positive,
-        default=2000,
-        about=Message("the memory for a file (default: 2000)"),
-    )
 
 
 def _positive(written: str) -> float:
@@ -230,7 +194,7 @@ def _output_path(written: str) -> Path:
 
 
 def _interpreter(arguments: argparse.Namespace) -> Interpreter:
-    interpreter = Interpreter(client=arguments.scheduler, language=getattr(arguments, "lang", None))
+    interpreter = Interpreter(client=arguments.scheduler, language=arguments.lang)
     if arguments.data:
         interpreter.use_data(arguments.data, override=True)
     return interpreter
@@ -243,14 +207,14 @@ def _events(name: str, arguments: argparse.Namespace, dry: bool = False) -> Iter
             source = decode_source(read_stream(sys.stdin.buffer, Message("the input")), "<stdin>")
         else:
             source = interpreter.session.files.read(Path(name))
-        document = notes.Notes(source) if name.lower().endswith(DOCUMENT_ENDINGS) else None
+        document = notes.Notes(source) if names_notes(name) else None
         if dry and (mistakes := _syntax_errors(source, document, interpreter)):
             yield from mistakes
             return
         with interpreter.session.files.dry_run() if dry else nullcontext():
             yield from document.run(interpreter) if document else interpreter.execute(source)
     except (CausalError, OSError) as error:
-        yield as_causal_error(error, NOWHERE)
+        yield as_causal_error(error)
 
 
 def _syntax_errors(
@@ -258,9 +222,8 @@ def _syntax_errors(
 ) -> list[CausalError]:
     if document is None:
         return recovery.syntax_errors(source)
-    cells = (cell for cell in document.cells if not cell.flags & {"skip", "fails"})
     with speaking(None if interpreter.language_is_chosen else document.language):
-        return [error for cell in cells for error in recovery.syntax_errors(cell.source)]
+        return [error for code in document.programs for error in recovery.syntax_errors(code)]
 
 
 def _run(arguments: argparse.Namespace) -> bool:
@@ -275,7 +238,7 @@ def _check(arguments: argparse.Namespace) -> bool:
 
 
 def _grade(arguments: argparse.Namespace) -> bool:
-    grading.grade(arguments)
+    grading.grade_class(arguments)
     return True
 
 
@@ -300,8 +263,7 @@ def _render_once(arguments: argparse.Namespace) -> tuple[bool, list[Path]]:
 
 def _site(arguments: argparse.Namespace) -> bool:
     console, folder = Console(), arguments.folder
-    language = getattr(arguments, "lang", None)
-    made = site.Site(examples.shipped(), arguments.solutions, language, console.say)
+    made = site.Site(examples.shipped(), arguments.solutions, arguments.lang, console.say)
     if not console.show_all(made.build(folder, arguments.notes)):
         console.say(Message("{output} was not written", output=folder))
         return False
@@ -317,7 +279,7 @@ def _repl(arguments: argparse.Namespace) -> bool:
 
 
 def _lsp(arguments: argparse.Namespace) -> bool:
-    lsp.server.serve(getattr(arguments, "lang", None))
+    lsp.server.serve(arguments.lang)
     return True
 
 

@@ -1,4 +1,4 @@
-"""What fits at the cursor, for the REPL and the Jupyter kernel."""
+"""What fits at the cursor, for the REPL, Jupyter, editors and the playground."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -29,9 +29,11 @@ from causalang.messages import Message, Prose
 from causalang.messages.names import format_name
 from causalang.stdlib import help as manual
 
+MAX_SUGGESTIONS = 200
+
 _LOOK_BACK = 5000  # characters; a pasted model is not read again at every key
 _OPERANDS = {"NAME", "NUMBER", "STRING", "RULE_VARIABLE"}
-_KIN = ("parents", "children", "ancestors", "descendants")
+_RELATIVES = ("parents", "children", "ancestors", "descendants")
 _OPENERS = {"VERB", "REPEAT", *(word.upper() for word in words.DECLARATIONS)}
 _QUOTES = ('"', "'", "“", "`", "｀")
 
@@ -112,8 +114,6 @@ def _advance(cursor: Cursor, kind: str, text: str) -> None:
     cursor.after_operand = kind in _OPERANDS or kind.startswith("CLOSE") or kind == "FIT"
 
 
-MAX_SUGGESTIONS = 200
-
 Words = Mapping[str, Prose]  # each with a few words about it
 
 
@@ -172,7 +172,7 @@ def suggest_files(typed: str) -> list[Suggestion]:
     return []
 
 
-def hint(typed: str) -> str | None:
+def usage_at(typed: str) -> str | None:
     """How the question or the option at the cursor is written."""
     cursor = read_cursor(typed)
     for frame in reversed(cursor.frames):
@@ -246,7 +246,7 @@ def _of_kind(session: Session, kind: Kind, frame: Frame) -> Iterator[Words]:
     elif kind.completes in ("variable", "column", "expression"):
         yield _variables(session)
         if kind.completes == "variable" and frame.after_bar:
-            yield _Summaries(QUESTIONS, _KIN)
+            yield _Summaries(QUESTIONS, _RELATIVES)
         if kind.completes != "variable":
             yield _columns(session)
 

@@ -67,7 +67,7 @@ class Console:
     def show_answer(self, answer: Answer) -> None:
         try:
             report = answer.blocks
-            if "file" not in answer.to_dict():
+            if not hasattr(answer, "file"):
                 report = list(_with_saved_pictures(report))
         except Exception as error:
             raise as_causal_error(error, answer.span) from None
@@ -131,7 +131,7 @@ def _with_saved_pictures(report: Iterable[Block]) -> Iterator[Block]:
                     files.write(files.output(name, NOWHERE), content)
                 yield Text(Message("Picture: {name}", name=name), "note")
             except (CausalError, OSError) as failure:
-                error = as_causal_error(failure, NOWHERE)
+                error = as_causal_error(failure)
                 text = Message(
                     "No picture was saved: {problem}; {advice}",
                     problem=error.problem,

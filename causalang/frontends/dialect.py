@@ -10,12 +10,14 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.token import Token
 from mdit_py_plugins.anchors import anchors_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from causalang.dsl.terminal import CHINESE
+
 CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
-CHINESE = re.compile("[\u2e80-\u9fff\uff00-\uff60]")
 
 _LONGEST_INLINE = 2000  # characters, and lines of a block: no search for an end goes further
 
@@ -37,6 +39,11 @@ def markdown_parser() -> MarkdownIt:
     return parser
 
 
+def fence_words(token: Token) -> list[str]:
+    """A fenced block's language, and then its marks. Any other token has an empty language."""
+    return re.findall(r"[^\s,{}]+", token.info.lower() if token.type == "fence" else "") or [""]
+
+
 _MATH = re.compile(
     r"\$\$(?P<display>(?:\\.|[^\\$`]|\$(?!\$))++)\$\$"
     r"|(?<![\d$])\$(?P<dollars>(?:\\(?:text\w*|mbox)\{[^{}]*+\}|\\.|[^\\$`])++)\$(?!\d)"
@@ -45,9 +52,7 @@ _MATH = re.compile(
     re.DOTALL,
 )
 _SIGN = re.compile(r"[\\=^_{|<>+]")
-_WORDS = re.compile(
-    rf"[^\W\d_]{{2}},?\s+[^\W\d_]{{2}}|\A\s*\d.*(?:[^\W\d_]{{2}}|{CHINESE.pattern})"
-)
+_WORDS = re.compile(rf"[^\W\d_]{{2}},?\s+[^\W\d_]{{2}}|\A\s*\d.*(?:[^\W\d_]{{2}}|{CHINESE})")
 
 
 def _math_at(text: str, start: int, end: int) -> re.Match[str] | None:
@@ -120,7 +125,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     if not emphasis.tokenize(state, silent):
         return False
     before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
-    if state.src[start] == "*" and CHINESE.search(before + after):
+    if state.src[start] == "*" and re.search(CHINESE, before + after):
         for star in state.delimiters[known:]:
             star.open |= bool(after.strip()) and after not in "，。、；：？！）”"
             star.close |= bool(before.strip()) and before not in "（“"

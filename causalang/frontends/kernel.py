@@ -13,9 +13,9 @@ from jupyter_client.kernelspec import KernelSpecManager
 
 from causalang import __version__
 from causalang.display import markdown, notebook
-from causalang.dsl.errors import CausalError
+from causalang.dsl.errors import CausalError, not_one_value
 from causalang.dsl.source import Source
-from causalang.frontends.completion import hint, suggest
+from causalang.frontends.completion import suggest, usage_at
 from causalang.frontends.console import run_cell
 from causalang.grammar.parser import is_unfinished
 from causalang.interpreter.answer import Answer
@@ -85,7 +85,7 @@ class CausalKernel(Kernel):
 
     async def do_inspect(self, code: str, cursor_pos: int, *_: Any, **__: Any) -> dict[str, Any]:
         with speaking(self.interpreter.language):
-            text = hint(code[:cursor_pos])
+            text = usage_at(code[:cursor_pos])
         data = {"text/plain": text} if text else {}
         return {"status": "ok", "found": bool(text), "data": data, "metadata": {}}
 
@@ -98,10 +98,8 @@ def inline_value(interpreter: Interpreter, question: str) -> dict[str, Any]:
     try:
         answer = interpreter.query(question)
         if (words := answer.in_a_sentence()) is None:
-            hint = Message("a table or a picture needs a block of its own")
             with speaking(answer.language):
-                problem = Message("only one value fits inside a sentence")
-                raise CausalError("type", problem, hint, answer.span)
+                raise not_one_value(answer.span)
     except CausalError as error:
         # Quarto shows only `evalue`, which must therefore say which value it was.
         return _error([error]) | {"status": "error", "evalue": str(error)}

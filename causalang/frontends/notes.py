@@ -11,10 +11,10 @@ from textwrap import dedent
 from markdown_it.token import Token
 
 from causalang.dsl.blocks import Block, Code, Text
-from causalang.dsl.errors import CausalError, did_you_mean
+from causalang.dsl.errors import CausalError, did_you_mean, not_one_value
 from causalang.dsl.source import Source, Span
 from causalang.frontends.console import is_failure
-from causalang.frontends.dialect import CODE_SPAN, markdown_parser
+from causalang.frontends.dialect import CODE_SPAN, fence_words, markdown_parser
 from causalang.interpreter.answer import Answer
 from causalang.interpreter.dispatch import Event
 from causalang.interpreter.interpreter import Interpreter
@@ -51,7 +51,7 @@ class Notes:
         self.source = source
         self.tokens = markdown_parser().parse(source.text)
         self.has_solutions = True
-        self._searched = 0
+        self._searched = 0  # the end of the last inline value
         self.cells = [cell for token in self.tokens for cell in self._cells_in(token)]
 
     @cached_property
@@ -76,6 +76,11 @@ class Notes:
     def solution_label(self) -> Prose:
         return "解答" if self.is_chinese else Message("Solution")
 
+    @property
+    def programs(self) -> list[Source]:
+        """The code of the cells that are meant to run and succeed."""
+        return [cell.source for cell in self.cells if not cell.flags & {"skip", "fails"}]
+
     def run(self, interpreter: Interpreter) -> Iterator[Event]:
         """The events of all cells, but for the failures that a block expects."""
         if self.language and not interpreter.language_is_chosen:
@@ -96,9 +101,7 @@ class Notes:
             elif interpreter.stopped:
                 return
             elif cell.is_inline and not failed and not _is_one_value(cell):
-                hint = Message("a table or a picture needs a block of its own")
-                message = Message("only one value fits inside a sentence")
-                yield CausalError("type", message, hint, cell.place)
+                yield not_one_value(cell.place)
 
     def without_solutions(self) -> "Notes":
         """The students' copy of notes that have run. Each line keeps its number."""
@@ -143,10 +146,9 @@ class Notes:
         return self.source.span_of_rows(first, after - 1)
 
     def _cells_in(self, token: Token) -> Iterator[Cell]:
-        if token.type == "fence":
-            language, *flags = re.findall(r"[^\s,{}]+", token.info.lower()) or [""]
-            if language.lstrip(".") in ("causal", "causalang"):
-                yield self._block(token, flags)
+        language, *flags = fence_words(token)
+        if language.lstrip(".") in ("causal", "causalang"):
+            yield self._block(token, flags)
         for child in token.children or ():
             if child.type == "code_inline" and child.content.startswith(_INLINE + " "):
                 yield self._inline(child, self.lines(token))
@@ -220,10 +222,9 @@ def without_asserts(cell: Cell) -> str:
 
 
 def failure_text(error: CausalError) -> str:
-    lines = [Message("error: {problem}", problem=error.problem)]
-    if error.advice:
-        lines.append(Message("hint: {advice}", advice=error.advice))
-    return "\n".join(map(str, lines))
+    return "\n".join(
+        map(str, [Message("error: {problem}", problem=error.problem), *error.hint_lines])
+    )
 
 
 def inline_text(cell: Cell) -> str:

@@ -15,7 +15,8 @@ from causalang.dsl.blocks import Code
 from causalang.dsl.errors import CausalError
 from causalang.dsl.files import read_bytes
 from causalang.dsl.source import Source, Span
-from causalang.frontends.dialect import CHINESE, markdown_parser
+from causalang.dsl.terminal import CHINESE
+from causalang.frontends.dialect import fence_words, markdown_parser
 from causalang.frontends.notes import (
     COMMENT,
     Cell,
@@ -33,6 +34,8 @@ from causalang.messages import Message
 SIGNATURE = b".causal-wide"
 """What the style sheet of each of our pages holds, and a page by anyone else does not."""
 
+MATHS_FONT = Path(__file__).with_name("fonts") / "latinmodern-math.woff2"
+
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
 _WIDEST_IN_A_LINE = 25  # ems. Browsers break no line inside a formula.
 _HARMLESS_TAG = re.compile(
@@ -49,20 +52,13 @@ class Page:
         self._mathml = dict(zip(found, maths.typeset(list(found.values())), strict=True))
 
     def html(self) -> str:
-        body, folder, style = self.body(), Path(__file__).parent, page_style()
+        body, style = self.body(), page_style()
         if "<math" in body:  # without such a font, browsers stretch no bracket and misplace accents
-            font = _data_address(
-                "font/woff2", (folder / "fonts/latinmodern-math.woff2").read_bytes()
-            )
+            font = _data_address("font/woff2", MATHS_FONT.read_bytes())
             style += f'@font-face{{font-family:"Latin Modern Math";src:url({font})}}\n'  # not prose
-        language = ' lang="zh"' if self.notes.is_chinese else ""
-        return (
-            f'<!doctype html>\n<html{language}>\n<head>\n<meta charset="utf-8">\n'  # not prose
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-            f"<title>{html.escape(self.notes.title)}</title>\n<style>\n{style}</style>\n</head>\n"
-            f"<body>\n<main>\n{body}</main>\n</body>\n</html>\n"
-        )
+        language = "zh" if self.notes.is_chinese else None
+        head, body = f"<style>\n{style}</style>\n", f"<body>\n<main>\n{body}</main>\n</body>"
+        return html.document(self.notes.title, language, _POLICY, head, body)
 
     def body(self) -> str:
         parser = markdown_parser()
@@ -90,7 +86,7 @@ class Page:
     def _formulas(self) -> Iterator[tuple[int, maths.WrittenMaths]]:
         """Each by the id of its token."""
         for token in self.notes.tokens:
-            if token.type == "math_block" or _language(token) == "math":
+            if token.type == "math_block" or fence_words(token)[0] == "math":
                 yield id(token), maths.WrittenMaths(token.content, True, self.notes.lines(token))
             for child in (child for child in token.children or () if child.tag == "math"):
                 row = (token.map or [0])[0] + child.meta["row"]
@@ -114,7 +110,7 @@ class Page:
             return self._cell(self._cells[id(token)])
         if id(token) in self._mathml:
             return self._formula(token)
-        if _language(token) == "mermaid":
+        if fence_words(token)[0] == "mermaid":
             place = self.notes.lines(token)
             source = Source(token.content, self.notes.source.name, None, place.line + 1)
             try:
@@ -123,7 +119,7 @@ class Page:
             except CausalError as error:
                 message = Message("this Mermaid is shown as code: {problem}", problem=error.problem)
                 self.notices.append(Notice(message, error.span or place))
-        return html.highlighted(token.content, _language(token) or "text")
+        return html.highlighted(token.content, fence_words(token)[0] or "text")
 
     def _code(self, token: Token) -> str:
         if id(token) in self._cells:
@@ -170,11 +166,6 @@ def _data_address(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _language(token: Token) -> str:
-    words = re.findall(r"[^\s,{}]+", token.info.lower()) if token.type == "fence" else []
-    return next(iter(words), "")
-
-
 def _piece(piece: Piece) -> str:
     if isinstance(piece, CausalError):
         return f'<pre class="failure">{html.escape(failure_text(piece))}</pre>'
@@ -190,7 +181,7 @@ def _join_chinese_lines(text: Token) -> None:
     parts = text.children or []
     for before, end, after in zip(parts, parts[1:], parts[2:], strict=False):
         beside = before.content[-1:] + after.content[:1]
-        if end.type == "softbreak" and len(CHINESE.findall(beside)) == 2:
+        if end.type == "softbreak" and len(re.findall(CHINESE, beside)) == 2:
             end.type = "text"
 
 

@@ -16,7 +16,7 @@ from prompt_toolkit.styles import Style
 
 from causalang.display.lexer import CausalLexer
 from causalang.dsl.terminal import printable, width
-from causalang.frontends.completion import Suggestion, hint, suggest, suggest_files
+from causalang.frontends.completion import Suggestion, suggest, suggest_files, usage_at
 from causalang.grammar.parser import is_unfinished
 from causalang.interpreter.session import Session
 from causalang.messages import Message, Prose
@@ -72,7 +72,7 @@ def make_reader(session: Session, commands: Mapping[str, Prose]) -> Callable[[],
 
     def toolbar() -> str:
         idle = Message("help: the language    :help: commands    Tab: complete    Ctrl+D: leave")
-        return f" {hint(editor.default_buffer.document.text_before_cursor) or idle}"
+        return f" {usage_at(editor.default_buffer.document.text_before_cursor) or idle}"
 
     def read() -> str:
         name = session.model.name

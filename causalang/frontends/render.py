@@ -90,11 +90,11 @@ def _markdown_files(notes: Notes, output: Path) -> dict[Path, bytes]:
         images[output.parent / name] = content
         return quote(name)
 
-    text = as_markdown(notes, link_to)
+    text = _as_markdown(notes, link_to)
     return images | {output: text.encode()}
 
 
-def as_markdown(notes: Notes, link_to: Callable[[Chart], str]) -> str:
+def _as_markdown(notes: Notes, link_to: Callable[[Chart], str]) -> str:
     text, parts, position = notes.source.text, [], 0
     for cell in notes.cells:
         if cell.is_inline:

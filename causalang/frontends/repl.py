@@ -12,7 +12,7 @@ from causalang.dsl import tree
 from causalang.dsl.blocks import Code, Details, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.files import path_from
-from causalang.dsl.source import NOWHERE, Source
+from causalang.dsl.source import Source
 from causalang.dsl.spelling import closest
 from causalang.frontends import prompt
 from causalang.frontends.console import Console
@@ -57,7 +57,7 @@ class Workbench:
             roll_back(self.session, mark)
             raise
         finally:
-            if _declarations(self.history[known:]):
+            if tree.declarations(self.history[known:]):
                 self.checkpoints.append(mark)
 
 
@@ -67,7 +67,7 @@ class Command(NamedTuple):
     summary: Message
 
 
-def load(bench: Workbench, name: str) -> None:
+def _load(bench: Workbench, name: str) -> None:
     path = _path(name, "load")
     bench.run(bench.session.files.read(path), echo=True)
     bench.loaded.add(path.resolve())
@@ -84,7 +84,7 @@ def _undo(bench: Workbench, _: str) -> None:
         raise CausalError("nothing-to-undo", Message("there is no declaration to take back"))
     before = list(bench.history)
     roll_back(bench.session, bench.checkpoints.pop())
-    undone = [statement.span.text for statement in _declarations(before[len(bench.history) :])]
+    undone = [statement.span.text for statement in tree.declarations(before[len(bench.history) :])]
     undone[_UNDONE_SHOWN:] = ["..."] * (len(undone) > _UNDONE_SHOWN)
     bench.console.show_report([Text(Message("Took back:"), "note"), Code("\n".join(undone))])
 
@@ -124,15 +124,15 @@ def _help(bench: Workbench, topic: str) -> None:
 
 
 def _summaries() -> dict[str, Message]:
-    return {f"{name} {command.argument}": command.summary for name, command in COMMANDS.items()}
+    return {f"{name} {command.argument}": command.summary for name, command in _COMMANDS.items()}
 
 
 def _quit(bench: Workbench, _: str) -> None:
     raise EOFError
 
 
-COMMANDS = {
-    "load": Command(load, "FILE", Message("Run a file here.")),
+_COMMANDS = {
+    "load": Command(_load, "FILE", Message("Run a file here.")),
     "show": Command(_show, "", Message("Show the current model.")),
     "undo": Command(_undo, "", Message("Take back the last input that declared something.")),
     "save": Command(
@@ -146,14 +146,14 @@ COMMANDS = {
 
 def _command(word: str) -> Command:
     name = "quit" if word in ("q", "exit") else word
-    if name not in COMMANDS:
-        near = closest(word, COMMANDS)
+    if name not in _COMMANDS:
+        near = closest(word, _COMMANDS)
         hint = Message(":help lists the commands")
         if near:
             hint = Message("did you mean :{near}?", near=near)
         message = Message("there is no command :{word}", word=word)
         raise CausalError("unknown-command", message, hint)
-    return COMMANDS[name]
+    return _COMMANDS[name]
 
 
 def _path(name: str, command: str) -> Path:
@@ -161,10 +161,6 @@ def _path(name: str, command: str) -> Path:
         hint = Message("write :{command} work.causal", command=command)
         raise CausalError("arguments", Message(":{command} needs a file", command=command), hint)
     return Path(os.path.expanduser(name))
-
-
-def _declarations(statements: list[tree.Statement]) -> list[tree.Statement]:
-    return [statement for statement in statements if not isinstance(statement, tree.Ask)]
 
 
 def _replayable(statement: tree.Statement, folder: Path) -> str:
@@ -195,7 +191,7 @@ def start(interpreter: Interpreter, file: str | None) -> None:
             )
         )
     if file:
-        _survive(bench, partial(load, bench, file))
+        _survive(bench, partial(_load, bench, file))
     while _survive(bench, lambda: bench.enter(read())):
         pass
 
@@ -211,7 +207,7 @@ def _survive(bench: Workbench, step: Callable[[], None]) -> bool:
     except OSError:  # the terminal or the pipe has gone
         raise
     except Exception as error:
-        bench.console.show(as_causal_error(error, NOWHERE))
+        bench.console.show(as_causal_error(error))
     return True
 
 

@@ -11,7 +11,7 @@ from typing import cast
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError, too_deep
-from causalang.dsl.source import Span
+from causalang.dsl.source import NOWHERE, Span
 from causalang.grammar.parser import line_by_line
 from causalang.interpreter.answer import Answer
 from causalang.interpreter.calls import read_options, take_option
@@ -166,7 +166,7 @@ def _notices(session: Session) -> list[Notice]:
     return notices
 
 
-def as_causal_error(error: Exception, span: Span) -> CausalError:
+def as_causal_error(error: Exception, span: Span = NOWHERE) -> CausalError:
     """What the user is told about an exception, which is never a traceback."""
     if isinstance(error, CausalError):
         return error.at(span)

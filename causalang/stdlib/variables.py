@@ -253,6 +253,6 @@ def include(session: Session, statement: tree.Include) -> None:
         raise CausalError("limit", message, Message("include each file once, from the main file"))
     stack.append(path.resolve())
     try:
-        dispatch.declare(session, [s for s in parse(source) if not isinstance(s, tree.Ask)])
+        dispatch.declare(session, tree.declarations(parse(source)))
     finally:
         stack.pop()

@@ -6,7 +6,7 @@ from pygments.token import Error, Keyword, Name
 
 from causalang import Interpreter
 from causalang.display.lexer import CausalLexer
-from causalang.frontends.completion import hint, suggest
+from causalang.frontends.completion import suggest, usage_at
 from tests.support import ROOT
 
 
@@ -52,10 +52,10 @@ def test_only_what_fits_is_offered(offered, typed, expected):
 
 
 def test_the_hint_follows_the_cursor():
-    assert hint("assert not dsep(a, ").startswith("dsep(X, Y | Z)")
-    assert hint("estimate ATE(t, y) with level = ").startswith("level = ")
-    assert hint("x ~ Normal(") == "Normal(mean, sd)"
-    assert hint("a -> ") is None
+    assert usage_at("assert not dsep(a, ").startswith("dsep(X, Y | Z)")
+    assert usage_at("estimate ATE(t, y) with level = ").startswith("level = ")
+    assert usage_at("x ~ Normal(") == "Normal(mean, sd)"
+    assert usage_at("a -> ") is None
 
 
 def test_the_lexer_knows_a_keyword_from_a_variable():
@@ -78,7 +78,7 @@ def test_completion_loads_only_the_families_that_it_offers():
 import sys
 from causalang import Interpreter
 from causalang.frontends import completion, prompt
-completion.hint("")
+completion.usage_at("")
 assert not [name for name in sys.modules if name.startswith("causalang.stdlib.")]
 assert [found.text for found in completion.suggest(Interpreter().session, "dse")] == ["dsep"]
 assert not {"numpy", "causalang.stdlib.pictures"} & set(sys.modules)

@@ -44,7 +44,7 @@ def test_renaming_every_declared_name_leaves_no_name_unknown(path):
         if syntax_errors(source) or check(source):
             continue
         found = mentions(list(parse_all(source)))
-        declared = {(m.name, m.sort) for m in found if m.defines} - {("main", "model")}
+        declared = {(m.name, m.sort) for m in found if m.standing} - {("main", "model")}
         places = {m.span[1:]: m for m in found if (m.name, m.sort) in declared}
         for (start, end), mention in sorted(places.items(), reverse=True):
             mark = "?" if mention.sort == "rule-variable" else ""

@@ -136,6 +136,10 @@ def test_escaped_markdown_reads_as_it_was(text):
     assert (page.text.strip(), page.tags) == (text, {"p"})
 
 
+def test_escaped_markdown_has_none_of_pandocs_superscripts_or_citations():
+    assert escape("m^2*s^2, @home; x^2 + z^2, a@b") == r"m\^2\*s^2, \@home; x^2 + z^2, a@b"
+
+
 def test_a_students_own_html_cannot_run(folder):
     prose = "<script>alert(1)</script>\n\n<!-- key: b -->a<sub>1</sub>\n\n"
     prose += r"$$\text{<img src=x>} a \tag{<img src=x>}$$"

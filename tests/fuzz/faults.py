@@ -16,7 +16,7 @@ from causalang import Answer, CausalError, Interpreter
 from causalang.display.markdown import as_markdown
 from causalang.dsl.results import Uncertain
 from causalang.dsl.source import Source
-from causalang.frontends.completion import hint, suggest
+from causalang.frontends.completion import suggest, usage_at
 from causalang.interpreter.registry import QUESTIONS, TOPICS
 from tests.fuzz.statements import Statements, mutated
 from tests.fuzz.worlds import make_world
@@ -87,7 +87,7 @@ class Trial:
     def _complete(self, text: str) -> None:
         for end in self.rng.sample(range(len(text) + 1), min(len(text), 6)):
             suggest(self.interpreter.session, text[:end])
-            hint(text[:end])
+            usage_at(text[:end])
 
     def _note(self, fault: str, text: str) -> None:
         self.faults.append((fault, "\n".join([*self.declared, text])))

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from causalang import Interpreter
-from causalang.frontends.completion import hint, suggest
+from causalang.frontends.completion import suggest, usage_at
 from causalang.interpreter.registry import QUESTIONS
 from tests.fuzz import faults
 
@@ -33,4 +33,4 @@ def test_completion_works_at_every_place_in_every_example(folder):
         for end in range(len(example) + 1):
             typed = example[:end]
             assert all(suggestion.text for suggestion in suggest(session, typed))
-            assert hint(typed) != ""
+            assert usage_at(typed) != ""

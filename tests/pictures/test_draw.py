@@ -6,7 +6,8 @@ import pytest
 
 from causalang import Interpreter
 from causalang.display import style
-from causalang.display.layout import lay_out, points_on, split
+from causalang.display.geometry import points_on
+from causalang.display.layout import lay_out, split
 from causalang.display.pictures import picture_bytes
 from causalang.dsl.pictures import Diagram, Link, Vertex
 from tests.pictures.support import picture_in, svg_texts

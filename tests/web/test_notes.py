@@ -36,6 +36,8 @@ let secret = 0.1357
 secret + 1
 ```
 
+## Model
+
 ```causal
 model survey
 data "../tables/rows.csv"
@@ -78,6 +80,7 @@ def test_a_student_reads_edits_and_runs(handout, visitor, server):
     page.get_by_role("link", name="Rain </script>").click()
     blocks, sentence = page.locator("div.block"), page.locator("span[data-block]")
     expect(blocks.nth(1)).to_contain_text("0.26")
+    expect(page.locator("h2#model")).to_have_css("display", "block")  # unlike the playground's
     before = len(server.requests)
     page.reload()
     expect(blocks.nth(4)).to_contain_text("builds on the exercise")

@@ -20,7 +20,7 @@ from causalang.interpreter.sandbox import Sandbox
 from causalang.messages import Message, Prose
 
 
-def grade(arguments: Namespace) -> None:
+def grade_class(arguments: Namespace) -> None:
     files, console = Sandbox(), Console()
     key = read_key(arguments.key, files)
     data = arguments.data and arguments.data.absolute()
@@ -32,29 +32,29 @@ def grade(arguments: Namespace) -> None:
     names = list(_expanded(arguments.files))
     for name in filter(os.path.isfile, names):
         files.protect(Path(name))
-    marked = []
+    grades = []
     with tempfile.TemporaryDirectory(prefix="causal-", ignore_cleanup_errors=True) as scratch:
         worker = Worker(key, data, Caps(arguments.seconds, arguments.memory), scratch)
         try:
             for name in names:
-                marked.append(marks := worker.mark(name))
+                grades.append(grade := worker.mark(name))
                 if arguments.json:
-                    print(as_json(_record(key, marks, arguments.why)), flush=True)
+                    print(as_json(_record(key, grade, arguments.why)), flush=True)
                 else:
-                    console.say(_feedback(key, marks, arguments.why))
+                    console.say(_feedback(key, grade, arguments.why))
         finally:
             worker.stop()
     with files.transaction():
         if arguments.output:
             with files.writing(arguments.output) as draft:
-                writing.write_columns(_columns(key, marked), draft)
+                writing.write_columns(_columns(key, grades), draft)
         if arguments.feedback:
-            for marks, part in zip(marked, _distinct_parts(names), strict=True):
-                text = _feedback(key, marks, why=False) + "\n"
+            for grade, part in zip(grades, _distinct_parts(names), strict=True):
+                text = _feedback(key, grade, why=False) + "\n"
                 files.write(arguments.feedback / f"{part}.txt", text.encode(errors="replace"))
-    verdicts = zip(key.points.values(), *(marks.verdicts for marks in marked), strict=True)
+    verdicts = zip(key.points.values(), *(grade.verdicts for grade in grades), strict=True)
     unearned = [point.line for point, *each in verdicts if not any(v.earned for v in each)]
-    if unearned and len(marked) > 2:
+    if unearned and len(grades) > 2:
         notice = Message(
             "no file earned the points on these lines of the key: {lines:list}; --why tells why",
             lines=unearned,
@@ -85,14 +85,14 @@ def _label(number: int, point: Point) -> Prose:
     return f"{number}. {point.name}" if point.name else Message("Point {n}", n=number)
 
 
-def _feedback(key: Key, marks: Grade, why: bool) -> str:
+def _feedback(key: Key, grade: Grade, why: bool) -> str:
     total = len(key.points)
     headline = Message(
-        "{file}: {score} of {total}", file=marks.file, score=marks.score, total=total
+        "{file}: {score} of {total}", file=grade.file, score=grade.score, total=total
     )
-    lines = [marks.error] if marks.error else []
+    lines = [grade.error] if grade.error else []
     for number, (point, verdict) in enumerate(
-        zip(key.points.values(), marks.verdicts, strict=True), 1
+        zip(key.points.values(), grade.verdicts, strict=True), 1
     ):
         if not verdict.earned:
             lines.append(str(Message("missed: {point}", point=_label(number, point))))
@@ -100,33 +100,33 @@ def _feedback(key: Key, marks: Grade, why: bool) -> str:
     return printable("\n".join([str(headline), *(indent(line, "  ") for line in lines if line)]))
 
 
-def _record(key: Key, marks: Grade, why: bool) -> dict[str, object]:
+def _record(key: Key, grade: Grade, why: bool) -> dict[str, object]:
     missed = [
         {
             "line": point.line,
             "name": point.name,
             "message": verdict.why if why else verdict.feedback,
         }
-        for point, verdict in zip(key.points.values(), marks.verdicts, strict=True)
+        for point, verdict in zip(key.points.values(), grade.verdicts, strict=True)
         if not verdict.earned
     ]
     return {
-        "file": marks.file,
-        "score": marks.score,
+        "file": grade.file,
+        "score": grade.score,
         "total": len(key.points),
         "failed": [miss["line"] for miss in missed],
         "feedback": missed,
-        "stopped": marks.error,
+        "stopped": grade.error,
     }
 
 
-def _columns(key: Key, marked: Sequence[Grade]) -> dict[str, Sequence[object]]:
+def _columns(key: Key, grades: Sequence[Grade]) -> dict[str, Sequence[object]]:
     columns: dict[str, Sequence[object]] = {
-        "file": [printable(marks.file) for marks in marked],
-        "score": [marks.score for marks in marked],
-        "total": [len(key.points)] * len(marked),
+        "file": [printable(grade.file) for grade in grades],
+        "score": [grade.score for grade in grades],
+        "total": [len(key.points)] * len(grades),
     }
     for index, point in enumerate(key.points.values()):
-        earned = [int(marks.verdicts[index].earned) for marks in marked]
+        earned = [int(grade.verdicts[index].earned) for grade in grades]
         columns[printable(_label(index + 1, point))] = earned
-    return columns | {"stopped": [(marks.error or "").partition("\n")[0] for marks in marked]}
+    return columns | {"stopped": [(grade.error or "").partition("\n")[0] for grade in grades]}

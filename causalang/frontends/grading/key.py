@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.dsl.files import DOCUMENT_ENDINGS
+from causalang.dsl.files import names_notes
 from causalang.dsl.source import Source
 from causalang.frontends import notes
 from causalang.grammar.parser import parse
@@ -65,9 +65,7 @@ def imported_predicate(statement: tree.Statement) -> str | None:
 
 
 def _programs(source: Source) -> list[Source]:
-    if not source.name.lower().endswith(DOCUMENT_ENDINGS):
-        return [source]
-    return [cell.source for cell in notes.Notes(source).cells if not cell.flags & {"skip", "fails"}]
+    return notes.Notes(source).programs if names_notes(source.name) else [source]
 
 
 def _parsed(source: Source) -> list[tree.Statement]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.dsl.source import NOWHERE
 from causalang.frontends.grading.feedback import explain_error, explain_miss
 from causalang.frontends.grading.key import Key, read_submission
 from causalang.frontends.grading.precedence import Precedence
@@ -19,7 +18,7 @@ from causalang.messages import Message, Prose
 
 
 class Step(NamedTuple):
-    """It is about to begin. Reading the submission is its step -1."""
+    """A statement of the key or the submission, reported as it begins. Number -1 is the start."""
 
     of_key: bool
     number: int
@@ -42,10 +41,10 @@ class Attempt(NamedTuple):
     decided: frozenset[int]
 
 
-Report = Step | Verdict | str  # a text is the submission's own first error
+Progress = Step | Verdict | str  # a text is the submission's own first error
 
 
-def mark(attempt: Attempt, key: Key, data: Path | None) -> Iterator[Report]:
+def mark(attempt: Attempt, key: Key, data: Path | None) -> Iterator[Progress]:
     session = Session()
     session.data_override = data
     files, tables = session.files, [*key.tables, *filter(None, [data])]
@@ -55,7 +54,7 @@ def mark(attempt: Attempt, key: Key, data: Path | None) -> Iterator[Report]:
         try:
             yield from _run_submission(session, attempt, key)
         except Exception as error:
-            yield str(dispatch.as_causal_error(error, NOWHERE))
+            yield str(dispatch.as_causal_error(error))
     files.restrict_reads([*tables, *key.imports])
     with files.dry_run():
         yield from _run_key(session, attempt, key)

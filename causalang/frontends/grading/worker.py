@@ -16,15 +16,14 @@ from typing import NamedTuple
 import psutil
 
 from causalang.dsl.errors import CausalError
-from causalang.dsl.source import NOWHERE
 from causalang.frontends.grading.key import Key
-from causalang.frontends.grading.marking import Attempt, Report, Step, Verdict, mark
+from causalang.frontends.grading.marking import Attempt, Progress, Step, Verdict, mark
 from causalang.interpreter.dispatch import as_causal_error
 from causalang.messages import Message, speaking
 from causalang.messages.languages import spoken
 
 _POLL_SECONDS = 0.02
-_WAITING = 10  # a step that uses no processor may wait this many times its cap
+_WAITING_FACTOR = 10  # a step that uses no processor may wait this many times its cap
 
 
 class Caps(NamedTuple):
@@ -68,9 +67,8 @@ class Worker:
             if step is None:
                 problem = Message("the process that marks the files could not start")
                 raise CausalError("system", problem, cause)
-            if not step.of_key and any(
-                not earlier.of_key for earlier in overran
-            ):  # many small steps: no one of them is at fault
+            if not (step.of_key or all(earlier.of_key for earlier in overran)):
+                # Many small steps, of which no one is at fault.
                 step = Step(False, step.number // 2)
             if step in overran:  # there is no way round it
                 missed = (Verdict(n, False, str(cause), str(cause)) for n in self.key.points)
@@ -95,10 +93,10 @@ class Worker:
         theirs.close()
         return process, ours
 
-    def _attempt(self, attempt: Attempt) -> tuple[list[Report], Message | None]:
+    def _attempt(self, attempt: Attempt) -> tuple[list[Progress], Message | None]:
         """What was reported, and the cause if it did not come to its end."""
         process, pipe = self._running = self._running or self._start()
-        reports: list[Report] = []
+        reports: list[Progress] = []
         try:
             watched = psutil.Process(process.pid)
             pipe.send(attempt)
@@ -116,7 +114,7 @@ class Worker:
                     if time.monotonic() - looked < _POLL_SECONDS:
                         continue
                 looked = time.monotonic()
-                seconds = max(_seconds_used(watched) - start, (looked - began) / _WAITING)
+                seconds = max(_seconds_used(watched) - start, (looked - began) / _WAITING_FACTOR)
                 if reports and (cause := self._overrun(seconds, watched.memory_info().rss)):
                     return reports, cause
         except (EOFError, OSError, psutil.Error):
@@ -150,7 +148,7 @@ def _serve(pipe: Connection, key: Key, data: Path | None, language: str, scratch
                 for report in mark(attempt, key, data):
                     pipe.send(report)
             except Exception as error:  # the file is run again without that step
-                pipe.send(str(as_causal_error(error, NOWHERE)))
+                pipe.send(str(as_causal_error(error)))
                 return
             pipe.send(None)
 

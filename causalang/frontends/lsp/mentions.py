@@ -1,8 +1,11 @@
 """Where a program writes each of its own names, for definitions, references and renaming."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
+from enum import IntEnum
 from typing import Literal, NamedTuple
+
+from lark import Token
 
 from causalang.dsl import tree, words
 from causalang.dsl.source import Span
@@ -15,14 +18,21 @@ from causalang.interpreter.registry import DECLARATIONS, QUESTIONS, Option
 Sort = Literal["variable", "predicate", "model", "rule-variable"]  # a constant is like a variable
 
 
-class Mention(NamedTuple):
-    """`defines` is 2 in `var`, `let`, a mechanism and the like, 1 in an edge, and else 0."""
+class Standing(IntEnum):
+    USE = 0
+    INTRODUCTION = 1  # in an edge, a fact or a table's entry
+    DEFINITION = 2  # in `var`, `let`, a mechanism, the head of a rule and the like
 
+
+USE, INTRODUCTION, DEFINITION = Standing
+
+
+class Mention(NamedTuple):
     name: str
     sort: Sort
     span: Span
     statement: Span
-    defines: int
+    standing: Standing
 
     def is_like(self, other: "Mention") -> bool:
         """Models are not told apart: their copies and shared constants tie them together."""
@@ -36,6 +46,17 @@ def location(span: Span) -> tuple[str, int, int]:
     return span.source.name, span.line, span.column
 
 
+def spans_of(found: Iterable[Mention]) -> list[Span]:
+    """Each place once, though its file may be included many times."""
+    return list({location(mention.span): mention.span for mention in found}.values())
+
+
+def tokens_in(span: Span) -> Iterator[tuple[Token, Span]]:
+    source, start, _ = span
+    for token in scan(span.text):
+        yield token, Span(source, start + (token.start_pos or 0), start + (token.end_pos or 0))
+
+
 def mentions(statements: Sequence[Parsed]) -> list[Mention]:
     """In the order of a run. The words of the language itself are left out."""
     heads = [p.statement.head for p in statements if isinstance(p.statement, tree.Clause)]
@@ -47,24 +68,22 @@ def mentions(statements: Sequence[Parsed]) -> list[Mention]:
         if isinstance(statement, Broken):
             continue
         whole = parsed.place(statement.span)
-        for name, sort, span, defines in _in_statement(statement):
+        for name, sort, span, standing in _in_statement(statement):
             sort = "predicate" if sort == "variable" and name in bare else sort
             if (sort != "predicate" or name in predicates) and (token := _token_of(name, span)):
-                found.append(Mention(name, sort, parsed.place(token), whole, defines))
+                found.append(Mention(name, sort, parsed.place(token), whole, standing))
     return found
 
 
-_Found = Iterator[tuple[str, Sort, Span, int]]
+_Found = Iterator[tuple[str, Sort, Span, Standing]]
 
 
 def _token_of(name: str, span: Span) -> Span | None:
     """The name itself, where the span is that of a whole call or of brackets round it."""
     if span.text == name:
         return span
-    first = next((token for token in scan(span.text) if token.type != "OPEN"), None)
-    if first is None or first.value != name:  # x ⊥ y is a call of dsep
-        return None
-    return Span(span.source, span.start + (first.start_pos or 0), span.start + (first.end_pos or 0))
+    token, place = next(((t, at) for t, at in tokens_in(span) if t.type != "OPEN"), (None, None))
+    return place if token and token.value == name else None  # x ⊥ y is a call of dsep
 
 
 def _in_statement(statement: tree.Statement) -> _Found:
@@ -72,21 +91,18 @@ def _in_statement(statement: tree.Statement) -> _Found:
     exprs: Sequence[tree.Expr] = ()
     match statement:
         case tree.Edges() | tree.RemoveEdges():
-            source, start, _ = statement.span
-            for token in scan(statement.span.text):
+            standing = INTRODUCTION if isinstance(statement, tree.Edges) else USE
+            for token, span in tokens_in(statement.span):
                 if token.type == "NAME":
-                    span = Span(
-                        source, start + (token.start_pos or 0), start + (token.end_pos or 0)
-                    )
-                    yield token.value, "variable", span, isinstance(statement, tree.Edges)
+                    yield token.value, "variable", span, standing
         case tree.NewModel(name, original):
-            yield name.name, "model", name.span, 2
+            yield name.name, "model", name.span, DEFINITION
             if original:
-                yield original.name, "model", original.span, 0
+                yield original.name, "model", original.span, USE
         case tree.UseModel(name):
-            yield name.name, "model", name.span, 0
+            yield name.name, "model", name.span, USE
         case tree.RemovePredicate(name):
-            yield name.name, "predicate", name.span, 0
+            yield name.name, "predicate", name.span, USE
         case tree.Variables(_, typed):
             declared = [name for name, _ in typed]
         case tree.Symbols(names):
@@ -94,15 +110,15 @@ def _in_statement(statement: tree.Statement) -> _Found:
         case tree.Let(name, value) | tree.Bind(name, value) | tree.Define(name, value):
             declared, exprs = [name], [value]
         case tree.Clause(head, body):
-            yield head.name, "predicate", head.span, 2
-            yield from _in_all(head.args, defines=1)
+            yield head.name, "predicate", head.span, DEFINITION
+            yield from _in_all(head.args, INTRODUCTION)
             exprs = body
         case tree.TableEntry(event, value):
-            yield from _in_all([event], defines=1)
+            yield from _in_all([event], INTRODUCTION)
             exprs = [value]
         case _:
             exprs = list(_expressions(statement))
-    yield from ((name.name, "variable", name.span, 2) for name in declared)
+    yield from ((name.name, "variable", name.span, DEFINITION) for name in declared)
     yield from _in_all(exprs)
 
 
@@ -116,22 +132,22 @@ def _expressions(statement: tree.Statement) -> Iterator[tree.Expr]:
                 yield part
 
 
-def _in_all(exprs: Sequence[tree.Expr], defines: int = 0) -> _Found:
+def _in_all(exprs: Sequence[tree.Expr], standing: Standing = USE) -> _Found:
     pending = list(reversed(exprs))
     while pending:
         expr = pending.pop()
         parts = tree.children(expr)
         if isinstance(expr, tree.Name) and expr.name not in words.TRUTH_VALUES:
-            yield expr.name, "variable", expr.span, defines
+            yield expr.name, "variable", expr.span, standing
         elif isinstance(expr, tree.RuleVariable) and expr.name != "_":
-            yield expr.name, "rule-variable", expr.span, 1
+            yield expr.name, "rule-variable", expr.span, INTRODUCTION
         elif isinstance(expr, tree.Call):
             is_outcome = expr.brackets == "[]" and expr.name not in QUANTITIES  # y[t = 1]
             is_bare = not expr.args and not expr.span.text.startswith(expr.name + "(")
             if is_outcome or (is_bare and expr.name not in QUESTIONS):  # gap with digits = 1
-                yield expr.name, "variable", expr.span, 0
+                yield expr.name, "variable", expr.span, USE
             else:
-                yield expr.name, "predicate", expr.span, 0
+                yield expr.name, "predicate", expr.span, USE
             parts = _parts_of(expr)
         pending.extend(reversed(parts))
 

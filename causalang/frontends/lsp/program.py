@@ -61,8 +61,15 @@ class ProgramFile:
 
     @cached_property
     def checked(self) -> Checker:
+        return self.checked_until(None)
+
+    def checked_until(self, cursor: Span | None) -> Checker:
+        """The static pass over the statements above the cursor's, or over all."""
         checker = Checker(read=self._read)
         for source, flags, _ in self.parts:
+            if cursor and source is cursor.source:
+                checker.run(source, until=cursor.start)
+                break
             if "skip" not in flags:
                 checker.run(source, may_fail="fails" in flags)
         return checker
@@ -82,17 +89,6 @@ class ProgramFile:
                 if source.lines[row][: place.column].strip() or not before.strip(" \t>"):
                     return Span(source, start + place.column, start + place.column)
         return None
-
-    def session_at(self, cursor: Span) -> Session:
-        """The names that the statements above the cursor's have declared."""
-        checker = Checker(read=self._read)
-        for source, flags, _ in self.parts:
-            if source is cursor.source:
-                checker.run(source, until=cursor.start)
-                break
-            if "skip" not in flags:
-                checker.run(source, may_fail="fails" in flags)
-        return checker.session
 
     def graph_svg(self, row: int) -> str:
         """The graph of the model at a line. Only declarations run, in a dry run."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from causalang.dsl import tree, words
 from causalang.dsl.errors import CausalError
 from causalang.dsl.source import Span
-from causalang.frontends.lsp.mentions import Mention, location, mentions
+from causalang.frontends.lsp.mentions import Mention, mentions, spans_of
 from causalang.frontends.lsp.program import ProgramFile
 from causalang.grammar.recovery import Broken
 from causalang.interpreter.registry import QUESTIONS
@@ -35,7 +35,7 @@ def sharing(
 
 def references(target: Mention, programs: Iterable[ProgramFile]) -> list[Span]:
     found = (mention for each in programs for mention in mentions(each.checked.statements))
-    return list({location(m.span): m.span for m in found if target.is_like(m)}.values())
+    return spans_of(filter(target.is_like, found))
 
 
 def new_spelling(target: Mention, typed: str, programs: Iterable[ProgramFile]) -> str:

@@ -15,13 +15,12 @@ from causalang.display.markdown import as_markdown
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Code
 from causalang.dsl.errors import CausalError, Correction
-from causalang.dsl.source import NOWHERE, Span
+from causalang.dsl.source import Span
 from causalang.frontends import completion
 from causalang.frontends.lsp import renaming
-from causalang.frontends.lsp.mentions import Mention, location, mentions
+from causalang.frontends.lsp.mentions import DEFINITION, Mention, mentions, spans_of, tokens_in
 from causalang.frontends.lsp.program import ProgramFile
 from causalang.frontends.lsp.workspace import Files
-from causalang.grammar.tokenizer import scan
 from causalang.interpreter.dispatch import as_causal_error
 from causalang.interpreter.registry import QUESTIONS
 from causalang.messages import Message, speaking
@@ -145,10 +144,9 @@ def _publish(uri: str) -> None:
 
 def _diagnostic(files: Files, error: CausalError) -> types.Diagnostic:
     assert error.span
-    lines = [error.problem, error.advice and Message("hint: {advice}", advice=error.advice)]
     return types.Diagnostic(
         files.range(error.span),
-        "\n".join(map(str, filter(None, lines))),
+        "\n".join(map(str, [error.problem, *error.hint_lines])),
         types.DiagnosticSeverity.Error,
         code=error.code,
         source="causal",
@@ -178,7 +176,7 @@ def quick_fixes(params: types.CodeActionParams) -> list[types.CodeAction]:
 @at_cursor(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[*'("/`']))
 def complete(cursor: CursorInFile, _: object) -> types.CompletionList:
     source, at, _ = cursor.span
-    session = cursor.program.session_at(cursor.span)
+    session = cursor.program.checked_until(cursor.span).session
     suggestions = completion.suggest(session, cursor.typed, source.folder)
     items = []
     for rank, (text, replaces, about) in enumerate(suggestions):
@@ -197,7 +195,7 @@ def complete(cursor: CursorInFile, _: object) -> types.CompletionList:
 
 @at_cursor(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions([*"([,|"]))
 def show_signature(cursor: CursorInFile, _: object) -> types.SignatureHelp | None:
-    usage, _, about = (completion.hint(cursor.typed) or "").partition("    ")
+    usage, _, about = (completion.usage_at(cursor.typed) or "").partition("    ")
     return types.SignatureHelp([types.SignatureInformation(usage, about)]) if usage else None
 
 
@@ -206,8 +204,8 @@ def hover(cursor: CursorInFile, _: object) -> types.Hover | None:
     """For a name of the program, the statements that declare it; for any other word, its help."""
     here, alike = cursor.mention()
     blocks: list[Block]
-    if here and any(mention.defines for mention in alike):
-        stated = dict.fromkeys(mention.statement.text for mention in alike if mention.defines)
+    if here and any(mention.standing for mention in alike):
+        stated = dict.fromkeys(mention.statement.text for mention in alike if mention.standing)
         shown = list(stated)[:_MOST_DEFINITIONS_SHOWN]
         blocks = [Code("\n".join(shown + ["..."] * (len(stated) > len(shown))))]
         word = here.span
@@ -225,11 +223,9 @@ def hover(cursor: CursorInFile, _: object) -> types.Hover | None:
 
 
 def _word_at(cursor: Span) -> Span | None:
-    source, at, _ = cursor
+    source, at = cursor.source, cursor.start
     row = source.locate(at)[0]
-    line = source.span_of_rows(row, row)
-    for token in scan(line.text):
-        span = Span(source, line.start + (token.start_pos or 0), line.start + (token.end_pos or 0))
+    for _, span in tokens_in(source.span_of_rows(row, row)):
         if span.start <= at <= span.end and span.text.isidentifier():
             return span
     return None
@@ -239,8 +235,8 @@ def _word_at(cursor: Span) -> Span | None:
 def go_to_definition(cursor: CursorInFile, _: object) -> list[types.Location]:
     """Each statement that defines the name, or else the first that brings it in."""
     alike = cursor.mention()[1]
-    found = [m for m in alike if m.defines == 2] or [m for m in alike if m.defines][:1]
-    return _locations(cursor.files, list({location(m.span): m.span for m in found}.values()))
+    found = [m for m in alike if m.standing == DEFINITION] or [m for m in alike if m.standing][:1]
+    return _locations(cursor.files, spans_of(found))
 
 
 @at_cursor(types.TEXT_DOCUMENT_REFERENCES)
@@ -257,7 +253,7 @@ def _locations(files: Files, spans: list[Span]) -> list[types.Location]:
 
 def _to_rename(cursor: CursorInFile) -> Mention:
     here, alike = cursor.mention()
-    is_declared = any(mention.defines for mention in alike)
+    is_declared = any(mention.standing for mention in alike)
     if not here or (not is_declared and (here.sort == "model" or here.name in QUESTIONS)):
         raise CausalError("rename", Message("only a name of the program's own can be renamed"))
     return here
@@ -297,4 +293,4 @@ def draw_graph(uri: str, line: int) -> dict[str, str]:
         try:
             return {"svg": program.graph_svg(line)}
         except Exception as error:
-            return {"error": str(as_causal_error(error, NOWHERE))}
+            return {"error": str(as_causal_error(error))}

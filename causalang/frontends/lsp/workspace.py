@@ -11,12 +11,12 @@ from pygls.uris import from_fs_path, to_fs_path
 from pygls.workspace import TextDocument, Workspace
 
 from causalang.dsl.errors import CausalError
-from causalang.dsl.files import DOCUMENT_ENDINGS, read_source
+from causalang.dsl.files import names_notes, read_source
 from causalang.dsl.source import Source, Span
 from causalang.frontends.lsp.program import Place, ProgramFile, place_of
 
 _MOST_FOLDERS = 2000  # searched for files that include another
-_NOTES = ("markdown", "quarto", "rmd")
+_LANGUAGES_OF_NOTES = ("markdown", "quarto", "rmd")
 
 
 class Files:
@@ -32,7 +32,7 @@ class Files:
     def program(self, uri: str) -> ProgramFile:
         document = self._workspace.get_text_document(uri)
         source = self._source(_name_of(document), Path(document.path).parent)
-        is_notes = document.language_id in _NOTES or source.name.lower().endswith(DOCUMENT_ENDINGS)
+        is_notes = document.language_id in _LANGUAGES_OF_NOTES or names_notes(source.name)
         return ProgramFile(source, is_notes, self.read)
 
     def read(self, path: Path) -> Source:
@@ -47,7 +47,7 @@ class Files:
         for name in sorted(names - {near.source.name}):
             with suppress(CausalError):
                 if "include" in (source := self._source(name, Path(name).parent)).text:
-                    yield ProgramFile(source, name.lower().endswith(DOCUMENT_ENDINGS), self.read)
+                    yield ProgramFile(source, names_notes(name), self.read)
 
     def place(self, program: ProgramFile, position: types.Position) -> Place:
         lines = program.source.lines
@@ -86,5 +86,5 @@ def _programs_under(root: str | Path) -> Iterator[str]:
     for folder, subfolders, files in islice(os.walk(root), _MOST_FOLDERS):
         subfolders[:] = [name for name in subfolders if name[0] != "." and name != "node_modules"]
         for file in files:
-            if file.lower().endswith((".causal", *DOCUMENT_ENDINGS)):
+            if file.lower().endswith(".causal") or names_notes(file):
                 yield os.path.realpath(os.path.join(folder, file))

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from pygments.token import STANDARD_TYPES
 
-from causalang.display import layout
+from causalang.display import placement
 from causalang.display.lexer import CausalLexer
 from causalang.dsl.source import Source
 from causalang.frontends import completion
@@ -36,7 +36,7 @@ class PageProgram(TypedDict):
 class Engine:
     def __init__(self, graphviz: Callable[[str], str]) -> None:
         """`graphviz` turns DOT text into Graphviz's JSON."""
-        layout.run_dot = lambda text: _places(json.loads(graphviz(text)))
+        placement.run_dot = lambda text: _places(json.loads(graphviz(text)))
         self._given: list[Path] = []
         self._sketch = Sketch(Source(""))
         self._sketched: object = None
@@ -116,9 +116,9 @@ class Engine:
         return self._sketch
 
 
-def _places(graph: dict[str, Any]) -> layout.Places:
+def _places(graph: dict[str, Any]) -> placement.Places:
     names = {node["_gvid"]: node["name"] for node in graph["objects"]}
-    places: layout.Places = {node["name"]: node["pos"] for node in graph["objects"]}
+    places: placement.Places = {node["name"]: node["pos"] for node in graph["objects"]}
     for edge in graph.get("edges", ()):
         places[names[edge["tail"]], names[edge["head"]]] = edge.get("pos", "")
     return places

@@ -53,7 +53,7 @@ class Run:
         self.session = Session()
         for path in given:
             self.session.files.protect(path)
-        self._lacking: set[str] = set()  # the names of `let`s that cannot run here
+        self._unavailable_names: set[str] = set()  # of `let`s that cannot run here
 
     def show(self, first: int, last: int) -> Iterator[Shown]:
         """Each block's events, and then its end. A failed declaration ends the run."""
@@ -73,7 +73,7 @@ class Run:
         for source in self.blocks[:block]:
             list(self._block(source, questions=False))
         own = parse(self.blocks[block])
-        list(self._events(_declarations([s for s in own if s.span.start < start])))
+        list(self._events(tree.declarations(s for s in own if s.span.start < start)))
         asked = next(s for s in own if isinstance(s, tree.Ask) and s.span.start == start)
         question = replace(asked, expr=tree.Call("why", (asked.expr,), None, "", span=asked.span))
         return self._shown(block, next(self._events([question]))[0])
@@ -83,13 +83,13 @@ class Run:
             statements = parse(source)
         except CausalError as error:
             return iter([(error, True)])
-        return self._events(statements if questions else _declarations(statements))
+        return self._events(statements if questions else tree.declarations(statements))
 
     def _events(self, statements: list[tree.Statement]) -> Iterator[tuple[Event, bool]]:
         """Each with whether it is a failed declaration. After a `let` that cannot run here, the
         statements that do not use its name still can."""
         while statements:
-            usable = next((i for i, s in enumerate(statements) if self._uses_lacking(s)), None)
+            usable = next((i for i, s in enumerate(statements) if self._uses_unavailable(s)), None)
             failure: CausalError | None
             if usable == 0:
                 failure = _unavailable(statements[0].span)
@@ -99,26 +99,29 @@ class Run:
                 statements = statements[usable:] if usable else []
                 continue
             place = failure.span
-            at = next((i for i, s in enumerate(statements) if _holds(s.span, place)), None)
+            at = next((i for i, s in enumerate(statements) if _contains(s.span, place)), None)
             failed = None if at is None else statements[at]
             goes_on = _is_unavailable(failure) and isinstance(failed, tree.Let | tree.Ask)
             yield failure, not goes_on
             if at is None or not goes_on:
                 return
             if isinstance(failed, tree.Let):
-                self._lacking.add(failed.name.name)
+                self._unavailable_names.add(failed.name.name)
             statements = statements[at + 1 :]
 
-    def _uses_lacking(self, statement: tree.Statement) -> bool:
-        return bool(self._lacking) and not self._lacking.isdisjoint(scan(statement.span.text))
+    def _uses_unavailable(self, statement: tree.Statement) -> bool:
+        return bool(self._unavailable_names) and not self._unavailable_names.isdisjoint(
+            scan(statement.span.text)
+        )
 
     def _shown(self, block: int, event: Event) -> Shown:
         source = self.blocks[block]
         try:
             shown = self._answer(block, event) if isinstance(event, Answer) else None
         except Exception as error:  # a report is worked out only now
-            event, shown = dispatch.as_causal_error(error, event.span or whole(source)), None
-        shown = shown or _remark(block, event, source)
+            place = event.span or Span(source, 0, len(source.text))
+            event, shown = dispatch.as_causal_error(error, place), None
+        shown = shown or _notice_or_error(block, event, source)
         if event.span and event.span.source is source and not _is_syntax(event):
             shown["question"] = html.highlighted(_statement_at(event))
         return shown
@@ -127,7 +130,7 @@ class Run:
         if answer.failed:
             return None
         kind: Literal["answer", "holds"] = "holds" if answer.is_assert else "answer"
-        shown = Shown(block=block, kind=kind, parts=parts_of(answer.blocks))
+        shown = Shown(block=block, kind=kind, parts=page_parts(answer.blocks))
         shown["record"], shown["sentence"] = answer.to_dict(), answer.in_a_sentence()
         is_explained = re.match(r"why\b", answer.question)
         if answer.has_reasons and not is_explained and answer.span.source is self.blocks[block]:
@@ -135,7 +138,7 @@ class Run:
         return shown
 
 
-def parts_of(report: Sequence[Block]) -> list[str | charts.Spec]:
+def page_parts(report: Sequence[Block]) -> list[str | charts.Spec]:
     parts: list[str | charts.Spec] = []
     for is_chart, group in groupby(report, lambda block: isinstance(block, Chart)):
         blocks = list(group)
@@ -148,27 +151,23 @@ def problem_of(error: CausalError, source: Source) -> Problem:
     """An error from another file is put at the start."""
     span = error.span if error.span and error.span.source is source else Span(source, 0, 0)
     start, end = (utf16_length(source.text[:offset]) for offset in (span.start, span.end))
-    return Problem(start=start, end=end, text=text_of(error))
+    return Problem(start=start, end=end, text=error_text(error))
 
 
-def text_of(error: CausalError) -> str:
-    return "\n".join(map(str, _lines_of(error)))
+def error_text(error: CausalError) -> str:
+    return "\n".join(map(str, [error.problem, *error.hint_lines]))
 
 
 def utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def whole(source: Source) -> Span:
-    return Span(source, 0, len(source.text))
-
-
-def _remark(block: int, event: Event, source: Source) -> Shown:
-    """For all but an answer that holds."""
+def _notice_or_error(block: int, event: Event, source: Source) -> Shown:
+    """A failed assert is an error too."""
     if not isinstance(event, Answer | CausalError):
-        return Shown(block=block, kind="notice", parts=parts_of([Text(event.message, "note")]))
-    error = event.as_error() if isinstance(event, Answer) else _in_plain_words(event)
-    lines = _lines_of(error)
+        return Shown(block=block, kind="notice", parts=page_parts([Text(event.message, "note")]))
+    error = event.as_error() if isinstance(event, Answer) else _for_browser(event)
+    lines = [error.problem, *error.hint_lines]
     if error.span:
         place = Message("line {line}", line=error.span.line)
         if error.span.source is not source:
@@ -177,18 +176,13 @@ def _remark(block: int, event: Event, source: Source) -> Shown:
     return Shown(
         block=block,
         kind="unavailable" if error.code == UNAVAILABLE else "error",
-        parts=parts_of([Text(line) for line in lines]),
+        parts=page_parts([Text(line) for line in lines]),
         record=event.to_dict() if isinstance(event, Answer) else error.to_dict(),
         problem=problem_of(error, source),
     )
 
 
-def _lines_of(error: CausalError) -> list[Message]:
-    lines = [Message("{problem}", problem=error.problem)]
-    return [*lines, Message("hint: {advice}", advice=error.advice)] if error.advice else lines
-
-
-def _in_plain_words(error: CausalError) -> CausalError:
+def _for_browser(error: CausalError) -> CausalError:
     if isinstance(error.__cause__, ImportError):
         return _unavailable(error.span)
     if error.code == "missing-file":
@@ -204,7 +198,7 @@ def _unavailable(span: Span | None) -> CausalError:
 
 
 def _is_unavailable(event: Event) -> bool:
-    return isinstance(event, CausalError) and _in_plain_words(event).code == UNAVAILABLE
+    return isinstance(event, CausalError) and _for_browser(event).code == UNAVAILABLE
 
 
 def _is_syntax(event: Event) -> bool:
@@ -221,12 +215,8 @@ def _statement_at(event: Event) -> str:
     return source.span_of_rows(first, min(source.locate(end)[0], first + 2)).text.strip()
 
 
-def _holds(outer: Span, inner: Span | None) -> bool:
+def _contains(outer: Span, inner: Span | None) -> bool:
     return bool(inner and inner.source is outer.source and outer.start <= inner.start < outer.end)
-
-
-def _declarations(statements: Sequence[tree.Statement]) -> list[tree.Statement]:
-    return [statement for statement in statements if not isinstance(statement, tree.Ask)]
 
 
 def _until_failure(

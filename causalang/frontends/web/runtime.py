@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 
 from causalang.dsl.errors import CausalError
 from causalang.dsl.files import name_by_content
-from causalang.frontends.page import page_style
+from causalang.frontends.page import MATHS_FONT, page_style
 from causalang.messages import Message
 
 WHEELS = (
@@ -47,7 +47,7 @@ def runtime_files(say: Callable[[Message], None]) -> dict[str, bytes]:
         shutil.copytree(fetched / "output", output)
         _copy_page(work)
         (work / "notes.css").write_text(page_style(), encoding="utf-8")
-        shutil.copy(_HERE.parent / "fonts/latinmodern-math.woff2", work)
+        shutil.copy(MATHS_FONT, work)
         unused = shutil.ignore_patterns("__pycache__", "page", "fonts", "examples", "*.po")
         shutil.copytree(_PACKAGE, work / "package/causalang", ignore=unused)
         shutil.move(work / "package/causalang/frontends/web/scipy", work / "package")
@@ -94,9 +94,7 @@ def _copy_page(work: Path) -> None:
 def _tool(name: str) -> str:
     if found := shutil.which(name):
         return found
-    problem = Message("building a site needs {tool}, which is not installed", tool=name)
-    hint = Message("install Node.js 20 or later, which comes with npm")
-    raise CausalError("missing-tool", problem, hint)
+    raise _missing(name, Message("install Node.js 20 or later, which comes with npm"))
 
 
 def _pip() -> list[str]:
@@ -104,9 +102,13 @@ def _pip() -> list[str]:
         return [sys.executable, "-m", "pip"]
     if found := shutil.which("pip3") or shutil.which("pip"):
         return [found]
-    problem = Message("building a site needs {tool}, which is not installed", tool="pip")
-    hint = Message("run: {command}", command=f"{sys.executable} -m ensurepip")  # not prose
-    raise CausalError("missing-tool", problem, hint)
+    command = f"{sys.executable} -m ensurepip"  # not prose
+    raise _missing("pip", Message("run: {command}", command=command))
+
+
+def _missing(tool: str, hint: Message) -> CausalError:
+    problem = Message("building a site needs {tool}, which is not installed", tool=tool)
+    return CausalError("missing-tool", problem, hint)
 
 
 def _run(command: list[str], folder: Path) -> None:
@@ -125,6 +127,6 @@ def _licences(packages: Path) -> bytes:
     """Of the JavaScript and the font. Each Python library's archive holds its own."""
     found = sorted([*packages.glob("*/LICENSE*"), *packages.glob("@*/*/LICENSE*")])
     texts = {file.parent.relative_to(packages).as_posix(): file for file in found}
-    texts["latinmodern-math"] = _HERE.parent / "fonts/LICENSE.txt"
+    texts["latinmodern-math"] = MATHS_FONT.with_name("LICENSE.txt")
     parts = [f"== {name}\n\n".encode() + file.read_bytes() for name, file in texts.items()]
     return b"\n\n".join([(_PAGE / "NOTICE.txt").read_bytes(), *parts])

@@ -22,7 +22,7 @@ from causalang.messages import Message, rendered, speaking
 from causalang.messages.languages import languages
 
 ASSETS = "causal"
-_LIST = f"{ASSETS}/contents.json"  # of the files that the last build wrote
+_MANIFEST = f"{ASSETS}/contents.json"  # the files that the last build wrote
 _FIRST_EXAMPLES = ("back_door", "collider", "sprinkler", "nhefs")
 _POLICY = (  # not prose
     "default-src 'none'; script-src 'self'; worker-src 'self'; connect-src 'self'; "
@@ -50,7 +50,7 @@ class Site:
         """Yields the failures, after which nothing is written, and notices about the pages."""
         entries = _named(notes) or self._course()
         earlier = _written_earlier(folder)
-        _check_room(folder, ["index.html", *(entry.page for entry in entries)], earlier)
+        _refuse_to_overwrite(folder, ["index.html", *(entry.page for entry in entries)], earlier)
         lessons = {}
         for entry in entries:
             if made := (yield from self._lesson(entry)):
@@ -101,7 +101,8 @@ class Site:
                 Message("readers of {page} can download {files:and}", page=entry.page, files=names)
             )
         files = {
-            path.relative_to(lesson.root).as_posix(): self._add(path) for path in lesson.inputs
+            path.relative_to(lesson.root).as_posix(): self._add_table(path)
+            for path in lesson.inputs
         }
         return {"blocks": lesson.blocks, "files": files, "folder": lesson.folder}
 
@@ -113,10 +114,10 @@ class Site:
             paths = {path.stem: path for each in folders for path in sorted(each.glob("*.causal"))}
             order = dict.fromkeys([*filter(paths.__contains__, _FIRST_EXAMPLES), *paths])
             programs[language] = [paths[name].read_text(encoding="utf-8") for name in order]
-        tables = {path.name: self._add(path) for path in self.examples.rglob("*.csv")}
+        tables = {path.name: self._add_table(path) for path in self.examples.rglob("*.csv")}
         return {"examples": programs, "files": tables}
 
-    def _add(self, path: Path) -> str:
+    def _add_table(self, path: Path) -> str:
         content = read_bytes(path)
         name = name_by_content(content, ".data")  # so that no host runs or shows it
         self.contents[f"{ASSETS}/{name}"] = content
@@ -128,22 +129,20 @@ class Site:
         root = "../" * name.count("/")
         shared = {"root": root, "page": quote(name), "words": _words()}
         data = json.dumps({**shared, **settings}, ensure_ascii=False).replace("<", "\\u003c")
-        self.contents[name] = (
-            f'<!doctype html>\n<html lang="{settings["language"] or "en"}">\n<head>\n'  # not prose
-            '<meta charset="utf-8">\n'
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-            f'<title>{html.escape(title)}</title>\n<link rel="icon" href="data:,">\n'
+        head = (
+            '<link rel="icon" href="data:,">\n'
             f'<link rel="stylesheet" href="{root}{ASSETS}/site.css">\n'
             f'<script type="application/json" id="settings">{data}</script>\n'
             f'<script type="module" src="{root}{ASSETS}/{kind}.js"></script>\n'
-            f'</head>\n<body class="{kind}">\n{body or _unstarted()}\n</body>\n</html>\n'
-        ).encode()
+        )
+        body = f'<body class="{kind}">\n{body or _unstarted()}\n</body>'
+        language = str(settings["language"] or "en")
+        self.contents[name] = html.document(title, language, _POLICY, head, body).encode()
 
     def _write(self, folder: Path, earlier: set[str]) -> None:
         """What the last build wrote and this one does not may hold a solution, so it goes."""
         files = Sandbox()
-        self.contents[_LIST] = json.dumps(sorted(self.contents)).encode()
+        self.contents[_MANIFEST] = json.dumps(sorted(self.contents)).encode()
         with files.transaction():
             for name, content in self.contents.items():
                 files.write(folder / name, content)
@@ -185,11 +184,11 @@ def _named(notes: Sequence[Path]) -> list[Entry]:
 
 def _written_earlier(folder: Path) -> set[str]:
     with suppress(OSError, ValueError):
-        return set(json.loads((folder / _LIST).read_bytes()))
+        return set(json.loads((folder / _MANIFEST).read_bytes()))
     return set()
 
 
-def _check_room(folder: Path, pages: Sequence[str], earlier: set[str]) -> None:
+def _refuse_to_overwrite(folder: Path, pages: Sequence[str], earlier: set[str]) -> None:
     for name in (*pages, *[ASSETS] * (not earlier)):
         if (folder / name).exists() and name not in earlier:
             problem = Message(

@@ -5,14 +5,15 @@ from functools import cached_property
 from typing import NotRequired, TypedDict
 
 from causalang.display import charts, pictures
-from causalang.display.layout import Layout, Spot, lay_out
+from causalang.display.geometry import Spot
+from causalang.display.layout import Layout, lay_out
 from causalang.display.scene import scene_of
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Diagram
 from causalang.dsl.source import Source
-from causalang.frontends.web.runs import parts_of, text_of, utf16_length
+from causalang.frontends.web.runs import error_text, page_parts, utf16_length
 from causalang.grammar.parser import parse
 from causalang.interpreter import dispatch
 from causalang.interpreter.answer import Answer
@@ -88,7 +89,9 @@ class Sketch:
             marked, verdict = self._marked(choice)
             layout = self._layout
         except CausalError as error:
-            notes = parts_of([Text(text, "note") for text in (error.problem, error.advice) if text])
+            notes = page_parts(
+                [Text(text, "note") for text in (error.problem, error.advice) if text]
+            )
             return Picture(svg="", targets=[], choice=choice, verdict=notes)
         boxed = {vertex.name for vertex in marked.vertices if vertex.conditioned}
         spots = {n: _boxed(spot) if n in boxed else spot for n, spot in layout.spots.items()}
@@ -97,7 +100,7 @@ class Sketch:
             for name, s in layout.spots.items()
         ]
         svg = pictures.svg_text(scene_of(marked, layout._replace(spots=spots)))
-        return Picture(svg=svg, targets=targets, choice=choice, verdict=parts_of(verdict))
+        return Picture(svg=svg, targets=targets, choice=choice, verdict=page_parts(verdict))
 
     @cached_property
     def _plain(self) -> Diagram:
@@ -131,7 +134,7 @@ class Sketch:
             for status in ("causal", "open", "blocked")
             for tail, kind, head in getattr(drawn, status)
         }
-        links = [k._replace(status=statuses.get(k[:3], "plain")) for k in marked.links]  # type: ignore[arg-type]
+        links = [link._replace(status=statuses.get(link[:3], "plain")) for link in marked.links]  # type: ignore[arg-type]
         return marked._replace(links=links), [*valid.blocks[:1], *paths.blocks]
 
     def _ask(self, questions: str) -> Iterator[Answer]:
@@ -145,7 +148,7 @@ class Sketch:
         """The edge as text, after the last statement that shapes the graph."""
         text, edge = self.source.text, f"{format_name(tail)} -> {format_name(head)}"
         if not self.is_readable:
-            return Insertion(at=0, text="", refusal=text_of(self.errors[0]))
+            return Insertion(at=0, text="", refusal=error_text(self.errors[0]))
         if (tail, head) in self.session.model.graph.edges():
             return Insertion(at=0, text="")
         end = _end_of_graph(self.statements)
@@ -156,7 +159,7 @@ class Sketch:
             edge = f"; {edge}"
         changed = Sketch(Source(text[:end] + edge + text[end:], self.source.name))
         if len(changed.errors) > len(self.errors):
-            return Insertion(at=0, text="", refusal=text_of(changed.errors[-1]))
+            return Insertion(at=0, text="", refusal=error_text(changed.errors[-1]))
         return Insertion(at=utf16_length(text[:end]), text=edge)
 
 

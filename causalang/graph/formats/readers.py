@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from causalang.dsl.binary import is_binary
 from causalang.dsl.errors import CausalError
-from causalang.dsl.files import decode_source, read_stream, require_file
+from causalang.dsl.files import decode_source, is_binary, read_stream, require_file
 from causalang.dsl.source import Source
 from causalang.graph.formats.dagitty import read_dagitty
 from causalang.graph.formats.dot import read_dot

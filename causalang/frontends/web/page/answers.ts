@@ -3,7 +3,7 @@ import { button, download, fromEngine, make } from "./dom";
 import { engine, Interruption, type Part, type Shown } from "./engine";
 import { word } from "./settings";
 
-const PIXELS_PER_PIXEL = 2;
+const PNG_SCALE = 2;
 
 interface Context {
   why(shown: Shown): Promise<Shown>;
@@ -26,19 +26,19 @@ export function partOf(part: Part): Node {
   if (typeof part === "string") {
     const fragment = fromEngine(part);
     for (const svg of fragment.querySelectorAll<SVGSVGElement>("figure > svg")) {
-      svg.after(saving(svg.outerHTML, "graph"));
+      svg.after(saveButtons(svg.outerHTML, "graph"));
     }
     return fragment;
   }
   const figure = make("figure", { className: "chart" }, word("loading"));
   import("./charts")
     .then(({ chartSvg }) => chartSvg(part))
-    .then((svg) => figure.replaceChildren(fromEngine(svg), saving(svg, "chart")))
+    .then((svg) => figure.replaceChildren(fromEngine(svg), saveButtons(svg, "chart")))
     .catch(() => figure.replaceChildren(word("broken")));
   return make("div", { className: "causal-answer" }, figure);
 }
 
-export function saving(svg: string, name: string): HTMLElement {
+export function saveButtons(svg: string, name: string): HTMLElement {
   return make(
     "div",
     { className: "saving" },
@@ -73,7 +73,7 @@ export function keyOf(error: unknown): string {
   throw error;
 }
 
-/** They are worked out when first opened. */
+/** The reasons are worked out when first opened. */
 function reasons(ask: () => Promise<Shown>): HTMLElement {
   const body = make("div");
   const details = make("details", { className: "why" }, make("summary", {}, word("why")), body);
@@ -94,10 +94,7 @@ function reasons(ask: () => Promise<Shown>): HTMLElement {
 async function asPng(svg: string): Promise<Blob> {
   const image = make("img", { src: `data:image/svg+xml,${encodeURIComponent(svg)}` });
   await image.decode();
-  const canvas = new OffscreenCanvas(
-    PIXELS_PER_PIXEL * image.width,
-    PIXELS_PER_PIXEL * image.height,
-  );
+  const canvas = new OffscreenCanvas(PNG_SCALE * image.width, PNG_SCALE * image.height);
   canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
   return canvas.convertToBlob();
 }

@@ -1,5 +1,5 @@
 // The live graph: choose two ends, click to condition, and drag to add an edge.
-import { partOf, saving } from "./answers";
+import { partOf, saveButtons } from "./answers";
 import { button, fromEngine, make } from "./dom";
 import type { Editor } from "./editor";
 import { type Choice, engine, type Picture, quietly } from "./engine";
@@ -80,7 +80,7 @@ export class LivePicture {
     const focused = (this.figure.querySelector(":focus") as SVGElement | null)?.dataset.name;
     this.figure.replaceChildren(fromEngine(svg));
     this.verdict.replaceChildren(...verdict.map(partOf));
-    this.saving.replaceChildren(svg && saving(svg, "graph"));
+    this.saving.replaceChildren(svg && saveButtons(svg, "graph"));
     const drawing = this.figure.querySelector("svg");
     if (!drawing) return;
     drawing.role = "group";

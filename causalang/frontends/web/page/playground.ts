@@ -26,6 +26,11 @@ const shelf = new FileShelf({ added, removed: run, say });
 const answers = make("section", { id: "answers", ariaLabel: word("answers") });
 const menu = make("select", { id: "open", ariaLabel: word("open") });
 
+/** A link in the address bar stands only for the text that it opened. */
+function dropLink(): void {
+  history.replaceState(null, "", location.pathname);
+}
+
 function titleOf(text: string): string {
   const line = text.trim().split("\n")[0]?.replace(/^#\s*/, "") ?? "";
   return line.length > 70 ? `${line.slice(0, 70)}…` : line;
@@ -51,7 +56,7 @@ function fillMenu(): void {
     ),
   );
   menu.onchange = () => {
-    history.replaceState(null, "", location.pathname);
+    dropLink();
     open(works[Number(menu.value) - 1] ?? work);
   };
 }
@@ -77,7 +82,7 @@ function save(isEdit: boolean): void {
 }
 
 function changed(): void {
-  if (location.hash) history.replaceState(null, "", location.pathname);
+  if (location.hash) dropLink();
   save(true);
   answers.classList.add("stale");
   clearTimeout(timer);
@@ -147,14 +152,13 @@ async function run(): Promise<void> {
 /** A model is opened. A table that the text does not name yet gets a `data` line. */
 async function added(file: File): Promise<void> {
   if (/\.causal$/i.test(file.name) && !editor.text.includes(file.name)) {
-    history.replaceState(null, "", location.pathname);
+    dropLink();
     return open({ id: "", text: await file.text() });
   }
   if (!editor.text.includes(file.name)) {
-    const word = /\.(dagitty|dot|gv|mmd|mermaid|bif|gml|graphml)$/i.test(file.name)
-      ? "import"
-      : "data";
-    const lines = `\n${word} ${JSON.stringify(file.name)}\n${word === "data" ? "describe\n" : ""}`;
+    const isGraph = /\.(dagitty|dot|gv|mmd|mermaid|bif|gml|graphml)$/i.test(file.name);
+    const path = JSON.stringify(file.name);
+    const lines = isGraph ? `\nimport ${path}\n` : `\ndata ${path}\ndescribe\n`;
     editor.insert(editor.text.length, lines);
   }
   run();

@@ -43,25 +43,25 @@ def _fit_from(
         free[blocked[steps.argmin()]] = False
 
 
-class Solution(NamedTuple):
+class OptimizeResult(NamedTuple):
     success: bool
     x: np.ndarray
 
 
-def linprog(costs: np.ndarray, A_eq: np.ndarray, b_eq: np.ndarray, **_: object) -> Solution:
+def linprog(costs: np.ndarray, A_eq: np.ndarray, b_eq: np.ndarray, **_: object) -> OptimizeResult:
     """The least cost with A x = b and x >= 0, where b >= 0: the simplex method in two phases."""
     rows, size = A_eq.shape
     table = np.column_stack([np.asarray(A_eq), b_eq])
     basis = size + np.arange(rows)  # artificial variables, which never enter again
     _improve(table, basis, np.append(np.zeros(size), np.ones(rows)))
     if table[basis >= size, -1].sum() > rows * _ZERO:
-        return Solution(False, np.zeros(size))
+        return OptimizeResult(False, np.zeros(size))
     for row in np.flatnonzero(basis >= size).tolist():
         if abs(table[row, column := int(np.abs(table[row, :-1]).argmax())]) > _ZERO:
             _pivot(table, basis, row, column)
     table, basis = table[basis < size], basis[basis < size]  # the other rows were redundant
     _improve(table, basis, costs)
-    return Solution(True, np.bincount(basis, np.maximum(table[:, -1], 0), size))
+    return OptimizeResult(True, np.bincount(basis, np.maximum(table[:, -1], 0), size))
 
 
 def _improve(table: np.ndarray, basis: np.ndarray, costs: np.ndarray) -> None:
