@@ -92,7 +92,7 @@ def network_comparisons(name, path):
 def comparisons():
     pyagrum.setNumberOfThreads(1)  # its fastest on networks of this size
     with TemporaryDirectory() as folder:
-        for name in ("alarm", "insurance", "andes"):
+        for name in ("alarm", "barley", "hailfinder", "hepar2", "win95pts", "andes"):
             packed = files("pgmpy.utils") / "example_models" / f"{name}.bif.gz"
             path = Path(folder, f"{name}.bif")
             path.write_bytes(gzip.decompress(packed.read_bytes()))

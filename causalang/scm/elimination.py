@@ -16,10 +16,14 @@ from causalang.scm.refusals import NotApplicable
 
 _NO_UNDERFLOW = 1e-200  # what underflowed on the way is nothing beside a result that is this large
 _CELLS_PER_STEP = 3_000  # an order that averages more is worth the search for a better one
+_MANY_PAIRS = 30_000  # of two factors' cells, from which it pays to arrange them as matrices
 
 
 Factor = tuple[tuple[int, ...], np.ndarray]
 """Its variables, and an array with an axis for each."""
+
+_Ranked = tuple[list[int], Any]
+"""A factor whose variables are places in the order of elimination, and rise."""
 
 
 class Scaled(NamedTuple):
@@ -55,7 +59,7 @@ def _sum_out(
     rank = {variable: place for place, variable in enumerate(order)}
     size = [sizes[variable] for variable in order]
     last = len(order) - kept
-    buckets: list[list[tuple[list[int], Any]]] = [[] for _ in range(last + 1)]
+    buckets: list[list[_Ranked]] = [[] for _ in range(last + 1)]
     for scope, array in factors or [((), np.array(float(times.identity or 0)))]:
         places = [rank[variable] for variable in scope]
         ranks = sorted(places)
@@ -69,17 +73,36 @@ def _sum_out(
             own, array = bucket.pop()
             if own != ranks:
                 both = sorted({*ranks, *own})
+                is_final = step < last and not bucket and times is np.multiply
+                if is_final and joint.size * array.size > _MANY_PAIRS:
+                    ranks, total = both, _matrix_product((ranks, joint), (own, array), size)
+                    break
                 if both[len(both) - len(ranks) :] != ranks:
                     joint = joint.reshape([size[at] if at in ranks else 1 for at in both])
                 if both[len(both) - len(own) :] != own:
                     array = array.reshape([size[at] if at in own else 1 for at in both])
                 ranks = both
             joint = times(joint, array)
-        if step < last:
-            rest = ranks[1:]
+        else:
+            if step == last:
+                break
             total = plus(joint[0], joint[1]) if size[step] == 2 else plus.reduce(joint, 0)
-            buckets[rest[0] if rest and rest[0] < last else last].append((rest, total))
+        rest = ranks[1:]
+        buckets[rest[0] if rest and rest[0] < last else last].append((rest, total))
     return np.asarray(joint)
+
+
+def _matrix_product(one: _Ranked, other: _Ranked, size: Sequence[int]) -> np.ndarray:
+    """The product of two factors, summed over their first axis without being written out."""
+    axes = shared = [at for at in one[0][1:] if at in other[0]]
+    stacks = []
+    for ranks, array in (one, other):
+        alone = [at for at in ranks[1:] if at not in shared]
+        moved = array.transpose([*map(ranks.index, shared), 0, *map(ranks.index, alone)])
+        stacks.append(moved.reshape(-1, len(array), prod([size[at] for at in alone])))
+        axes = axes + alone
+    product: np.ndarray = stacks[0].transpose(0, 2, 1) @ stacks[1]
+    return product.reshape([size[at] for at in axes]).transpose([*map(axes.index, sorted(axes))])
 
 
 Scopes = Sequence[Sequence[int]]

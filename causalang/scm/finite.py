@@ -3,8 +3,8 @@
 The network is written as a product of small tables, which variable elimination then sums.
 """
 
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Container, Iterable
+from itertools import count, product
 from math import exp, prod
 from typing import Any, cast
 
@@ -121,12 +121,16 @@ def solve_tabular(system: System, measure: Measure) -> CellValues:
         hit: Any = (..., *[tables[x].levels.index(level) for x, level in events.items()])
     except ValueError:
         raise NotApplicable from None
-    numbers = {name: number for number, name in enumerate(tables)}
-    sizes, keep = [len(t.levels) for t in tables.values()], [numbers[name] for name in asked]
-    if prod([sizes[number] for number in keep]) > _MOST_CELLS:
+    if prod([len(tables[name].levels) for name in asked]) > _MOST_CELLS:
         raise NotApplicable
+    # Evidence that does not bear on the question is still summed if it may be impossible.
+    doubtful = [x for x, level in seen.items() if level not in tables[x].always_possible]
+    needed = _linked(tables, [*asked, *doubtful], places) if seen else list(tables)
+    numbers = dict(zip(needed, count()))
+    sizes, keep = [len(tables[name].levels) for name in needed], range(len(asked))
     factors: list[Factor] = []
-    for name, table in tables.items():
+    for name in needed:
+        table = tables[name]
         family, probabilities = (*table.parents, name), table.probabilities
         if not places.keys().isdisjoint(family):
             probabilities = probabilities[tuple([places.get(member, _ALL) for member in family])]
@@ -149,19 +153,46 @@ def _levels(conditions: Iterable[Any]) -> dict[str, Any]:
 def _ancestors(system: System, names: list[str], do: dict[str, Any]) -> dict[str, ProbabilityTable]:
     """Children come before the parents that were reached through them."""
     tables = {name: _table(system, name) for name in names}
-    pending = list(tables.values())
+    pending, checked = list(tables.values()), system.fitting_tables
     for table in pending:
-        for parent, levels in zip(table.parents, table.parent_levels, strict=True):
-            own = tables.get(parent) or _table(system, parent)
-            if own.levels != levels:
-                raise NotApplicable
+        for parent in table.parents:
             if parent not in tables and parent not in do:
-                tables[parent] = own
+                tables[parent] = own = checked.get(parent) or _table(system, parent)
                 pending.append(own)
     return tables
 
 
+def _linked(
+    tables: dict[str, ProbabilityTable], names: list[str], fixed: Container[str]
+) -> list[str]:
+    """The names, and those whose tables are tied to theirs by variables that are not `fixed`.
+    All other tables only multiply the answer by a constant."""
+    ties: dict[str, list[str]] = {name: [] for name in tables}
+    for name, table in tables.items():
+        for parent in table.parents:
+            if parent not in fixed:
+                ties[name].append(parent)
+                ties[parent].append(name)
+    found, known = list(names), set(names)
+    for name in found:
+        for other in ties[name]:
+            if other not in known:
+                known.add(other)
+                found.append(other)
+    return found
+
+
 def _table(system: System, name: str) -> ProbabilityTable:
+    """The variable's table, if its parents have tables with just the levels that it reads."""
+    if name not in system.fitting_tables:
+        table = _any_table(system, name)
+        if table.parent_levels != tuple(_any_table(system, x).levels for x in table.parents):
+            raise NotApplicable
+        system.fitting_tables[name] = table
+    return system.fitting_tables[name]
+
+
+def _any_table(system: System, name: str) -> ProbabilityTable:
     if not isinstance(system.written.get(name), PartialTable | ProbabilityTable):
         raise NotApplicable
     try:

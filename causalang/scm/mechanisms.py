@@ -147,6 +147,12 @@ class ProbabilityTable:
         """A table of zeros and ones is a function of the parents."""
         return bool((self.probabilities.max(axis=-1) == 1).all())
 
+    @cached_property
+    def always_possible(self) -> frozenset[Level]:
+        """The levels that have some probability whatever the parents are."""
+        least = self.probabilities.reshape(-1, len(self.levels)).min(axis=0)
+        return frozenset(level for level, p in zip(self.levels, least, strict=True) if p > 0)
+
     def rows(self) -> Iterator[tuple[Levels, list[float]]]:
         flat = self.probabilities.reshape(-1, len(self.levels)).tolist()
         return zip(product(*self.parent_levels), flat, strict=True)

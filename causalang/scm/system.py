@@ -133,6 +133,7 @@ class System:
         self.written = written
         self.graph = graph
         self.types = types
+        self.fitting_tables: dict[str, ProbabilityTable] = {}  # as `finite` has checked them
         self._tables: dict[str, ProbabilityTable] = {}
         self._levels: dict[str, Levels | None] = {}
 

@@ -29,7 +29,9 @@ def loaded(program):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_seeing_and_doing_in_random_tables(seed):
+def test_seeing_and_doing_in_random_tables(seed, monkeypatch):
+    if seed % 2:  # every sum is then a product of matrices, as those of large tables are
+        monkeypatch.setattr("causalang.scm.elimination._MANY_PAIRS", 0)
     world, rng = Tables(seed), random.Random(seed)
     model = loaded(world.program())
     for _ in range(8):
@@ -134,6 +136,14 @@ def test_impossible_evidence():
     for first in ("a ~ Bernoulli(0.5)", "a ~ Normal(0, 1)"):
         assert error_of(f"{first}; b := a; E[a | a = 0, b = 1]").code == "impossible-evidence"
     assert error_of("a ~ Bernoulli(0.5); P(a = 1 | a = 2)").code == "impossible-evidence"
+
+
+def test_evidence_that_does_not_bear_on_the_question_must_still_be_possible():
+    copied = "P({0} = 1 | a = 0) = 0; P({0} = 1 | a = 1) = 1\n".format
+    model = loaded("P(x = 1) = 0.3; P(a = 1) = 0.5\n" + copied("b") + copied("c"))
+    check(model, "P(x = 1 | b = 1, c = 1)", 0.3)
+    check(model, "P(x = 1 | b = 1, c = 0)", None)
+    check(model, "P(x = 1 | b = 1, do(a = 0))", None)
 
 
 def test_evidence_that_underflows_one_way_and_then_the_other():
