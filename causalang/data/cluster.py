@@ -4,7 +4,7 @@ Nothing here starts a cluster, and with no address nothing connects to one.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -55,17 +55,22 @@ def spread(
 
 
 def in_order(
-    function: Callable[[Any], T], items: Sequence[Any], cluster: Cluster, label: Prose
+    function: Callable[[Any], T],
+    items: Iterable[Any],
+    cluster: Cluster,
+    label: Prose,
+    count: int | None = None,
 ) -> Iterable[T]:
     """Like `spread`, but each value is handed on as its turn comes. An item may be a lazy Dask
-    value, which is computed where the function runs."""
+    value, which is computed where the function runs. Items that are not a list need a `count`."""
+    count = len(items) if isinstance(items, Sized) else count or 0
     if cluster is not None:
-        return track(_on_cluster(function, items, client_of(cluster)), len(items), label)
+        return track(_on_cluster(function, items, client_of(cluster)), count, label)
     values = (
         _lazy_call(function, item).compute() if _is_lazy(item) else function(item) for item in items
     )
     # One item alone has no progress to show, and leaves the bar to its own loops.
-    return track(values, len(items), label) if len(items) > 1 else values
+    return track(values, count, label) if count > 1 else values
 
 
 def client_of(cluster: Cluster) -> Any:
@@ -102,7 +107,7 @@ def client_of(cluster: Cluster) -> Any:
 
 
 def _on_cluster(
-    function: Callable[[Any], T], items: Sequence[Any], client: "distributed.Client"
+    function: Callable[[Any], T], items: Iterable[Any], client: "distributed.Client"
 ) -> Iterator[T]:
     failures = (
         distributed.KilledWorker,

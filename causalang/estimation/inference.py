@@ -19,6 +19,7 @@ from causalang.estimation.intervals import Interval, interval_of
 from causalang.estimation.missing import POOLED, check_rows, losses, lost_at_keep, too_many
 from causalang.estimation.models import covariance
 from causalang.estimation.moments import PartEstimate, used_and_dropped
+from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import CommonOptions, Estimate, Plan, Request
 from causalang.estimation.planning import smaller_set
 from causalang.estimation.rates import check_rates
@@ -106,6 +107,17 @@ class Inference:
     def refusals(self) -> list[CausalError]:
         """The failed checks that `check = false` overruled."""
         return [*self.estimate.refusals, *(r for part in self.parts for r in part.refusals)]
+
+    @property
+    def plain_means(self) -> PlainMeans | None:
+        """Those of its own sample, if it is no more than they are."""
+        means, reader = self.estimate.influence, self.sample.reader
+        is_own = isinstance(means, PlainMeans) and means.reader is reader and not reader.weigh
+        return (
+            means
+            if isinstance(means, PlainMeans) and is_own and means.value == self.value
+            else None
+        )
 
     def leaves(self) -> Iterator["Inference"]:
         """Itself, or the estimates that it is made from."""
@@ -327,7 +339,8 @@ def _is_constant(task: Task, sample: Sample) -> bool:
 
 
 def _bootstrapped(inference: Inference, common: CommonOptions) -> Inference:
-    values, text = draws_of(inference.task, inference.sample, common)
+    means = [leaf.plain_means for leaf in inference.leaves()]
+    values, text = draws_of(inference.task, inference.sample, means, common)
     se, interval = float(np.std(values, ddof=1)), inference.interval
     if isnan(inference.se) and inference.clusters:  # the draws cancel as the clusters do
         return inference

@@ -16,7 +16,7 @@ from causalang.dsl.unparse import unparse
 from causalang.estimation.estimands import Group
 from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Assumption, Detail, Plan
-from causalang.estimation.sample import Rows, Sample, blank_indicator, is_level
+from causalang.estimation.sample import Range, Rows, Sample, blank_indicator, is_level
 from causalang.expr.contrasts import Level
 from causalang.messages import Message, Prose
 from causalang.messages.names import first_few, format_literal
@@ -122,16 +122,32 @@ def fit(
             penalty,
         )
 
-    start = np.zeros(design.width)
+    def is_tame(guess: GLM, some: Sample) -> bool:
+        reach = some.sum(lambda rows: Range.of(guess.linear_predictor(rows.matrix(design))))
+        return max(-reach.low, reach.high) < _TAME
+
+    start, solved = np.zeros(design.width), None
+    draw, key = sample.reader.resampling, (link, design.terms, isinstance(within, str) and within)
     if link == "identity":  # from near the mean, however large that is
         start[0] = response(replace(sample.reader, resampling=None).read(sample.glance))[0]
+    elif draw and key in draw.starts:  # one bootstrap draw is much like another
+        coefficients, centre = draw.starts[key]
+        near = np.append(
+            coefficients[0] + coefficients @ (design.centre - centre), coefficients[1:]
+        )
+        with suppress(CausalError):
+            solved = solve(sample, near)
     elif pilot := sample.pilot:  # a tame fit to the first rows of a large table saves passes
         with suppress(CausalError):
-            guess = solve(pilot, start)
-            if np.abs(guess.linear_predictor(pilot.whole().matrix(design))).max() < _TAME:
-                start = guess.coefficients
-    solved = vars(solve(sample, start))
-    return FittedModel(**solved, design=design, response=response, within=within, between=between)
+            start = guess.coefficients if is_tame(guess := solve(pilot, start), pilot) else start
+    if solved is None or not solved.kept.all():  # a column that is left out must stay at 0
+        solved = solve(sample, start)
+    is_first = draw and draw.draws.start == 0 and link != "identity"
+    if draw and is_first and solved.kept.all() and is_tame(solved, sample):
+        draw.starts[key] = solved.coefficients, design.centre
+    return FittedModel(
+        **vars(solved), design=design, response=response, within=within, between=between
+    )
 
 
 def membership(within: Group | ForRows, rows: Rows) -> np.ndarray:

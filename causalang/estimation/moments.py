@@ -71,12 +71,12 @@ def combined(
     """By the delta method. `sample` has all the rows of the parts. `own` is the error that the
     function would have if the parts were known."""
     values = np.array([part.estimate.value for part in parts])
-    value = _finite(function, values)
+    value = finite(function, values)
     steps = np.diag(
         [part.se and max(_NUDGE * part.se, 1e-9 * abs(part.estimate.value)) for part in parts]
     )
     slopes = [
-        (_finite(function, values + step) - _finite(function, values - step)) / (2 * step.sum())
+        (finite(function, values + step) - finite(function, values - step)) / (2 * step.sum())
         if step.any()
         else 0.0
         for step in steps
@@ -123,7 +123,7 @@ def used_and_dropped(sample: Sample, readers: Sequence[Reader]) -> tuple[int, in
     return round(used), round(dropped) + sample.dropped
 
 
-def _finite(function: Callable[[Sequence[float]], object], values: np.ndarray) -> float:
+def finite(function: Callable[[Sequence[float]], object], values: np.ndarray) -> float:
     try:
         value = function(values.tolist())
     except ZeroDivisionError:

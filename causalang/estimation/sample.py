@@ -64,7 +64,8 @@ class Reader:
     @cached_property
     def names(self) -> list[str]:
         read = (name for expr in (*self.outcomes, *self.given) for name in tree.names_in(expr))
-        return list(dict.fromkeys([*self.required, *read, *self.carried]))
+        drawn = filter(None, [self.resampling and self.resampling.cluster])
+        return list(dict.fromkeys([*self.required, *read, *self.carried, *drawn]))
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -73,8 +74,8 @@ class Reader:
 
     def read(self, block: RowBlock) -> "Rows":
         if self.resampling:
-            clusters = cluster_keys(block, self.cluster) if self.cluster else None
-            batch = block.identity
+            name, batch = self.resampling.cluster, block.identity
+            clusters = cluster_keys(block, name) if name else None
             block = replace(
                 block, weights=self.resampling.counts(block.frequencies, clusters, batch)
             )

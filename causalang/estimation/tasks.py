@@ -68,6 +68,7 @@ class Task:
     plan: Plan | None = None
     parts: Sequence["Task"] = ()
     kind: str = ""  # of a measure: P, E, Var and so on
+    function: Callable[[Sequence[float]], float] | None = None  # of its parts' values alone
     arithmetic: Arithmetic | None = None  # how it is made from its parts, as written
     outer: Reader | None = None  # the rows that it reads itself, beside those of its parts
 
@@ -123,7 +124,7 @@ def _prefers_dose(request: Request) -> bool:
 def _function_of(
     name: str, parts: Sequence[Task], function: Callable[[Sequence[float]], float]
 ) -> Task:
-    return Task(name, _over_all(parts), partial(combined, function), parts=parts)
+    return Task(name, _over_all(parts), partial(combined, function), parts=parts, function=function)
 
 
 def _over_all(parts: Sequence[Task], more: Sequence[str] = ()) -> Reader:

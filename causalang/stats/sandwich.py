@@ -36,6 +36,11 @@ class ClusterSums:
     runs: tuple[_Run, ...]
     apart: np.ndarray  # the squares, had each unit been a cluster
 
+    @staticmethod
+    def of(columns: np.ndarray, counts: np.ndarray, clusters: np.ndarray) -> "ClusterSums":
+        weighted = columns * counts[:, None]
+        return ClusterSums((_by_key(clusters, weighted),), np.einsum("ij,ij->j", columns, weighted))
+
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         runs = list(self.runs)
         for run in other.runs:
@@ -45,7 +50,10 @@ class ClusterSums:
         return ClusterSums(tuple(runs), self.apart + other.apart)
 
     def by_cluster(self) -> np.ndarray:
-        return reduce(_merged, self.runs)[1]
+        return self.with_keys()[1]
+
+    def with_keys(self) -> _Run:
+        return reduce(_merged, self.runs)
 
 
 def squared_influence(
@@ -63,8 +71,7 @@ def squared_influence(
 
 def cluster_sums(influence: np.ndarray, counts: np.ndarray, clusters: np.ndarray) -> ClusterSums:
     shares = influence.reshape(len(counts), -1)
-    weighted = shares * counts[:, None]
-    return ClusterSums((_by_key(clusters, weighted),), np.einsum("ij,ij->j", shares, weighted))
+    return ClusterSums.of(shares, counts, clusters)
 
 
 def sandwich(

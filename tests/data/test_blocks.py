@@ -14,6 +14,7 @@ from causalang.data import arrow, delimited, readers, streaming
 from causalang.data import cluster as cluster_module
 from causalang.data.cluster import spread
 from causalang.dsl.progress import watcher
+from causalang.estimation import standard_order
 from tests.data.study import GRAPH, contents, listed, save, statement, study, table, values
 from tests.support import ROOT, causal, error_of, json_lines, last
 
@@ -222,6 +223,13 @@ def test_repeats_on_a_cluster(program, client):
     before = tasks_run(client)
     there, here = (last(program, data=study(), client=where).to_dict() for where in (client, None))
     assert numbers_in(there) == pytest.approx(numbers_in(here)) and tasks_run(client) > before
+
+
+def test_a_bootstrap_of_rows_on_disk_sums_on_the_cluster(client, monkeypatch):
+    monkeypatch.setattr(standard_order, "MOST_SORTED", 10)
+    before, program = tasks_run(client), GRAPH + "estimate E[y] with bootstrap = 100"
+    there, here = (last(program, data=study(), client=where) for where in (client, None))
+    assert there.se == pytest.approx(here.se) and tasks_run(client) > before
 
 
 def test_an_error_on_a_worker_keeps_its_place(folder, client):
