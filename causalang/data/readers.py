@@ -20,7 +20,7 @@ from causalang.data.spellings import folded
 from causalang.data.streaming import CachedPart, Scratch, StreamedSource, TablePart, only
 from causalang.data.table import DataSource, Notify, ignore
 from causalang.dsl.errors import CausalError
-from causalang.dsl.files import require_file
+from causalang.dsl.files import CHECK_THE_FILE, require_file
 from causalang.lazy import Deferred, pd
 from causalang.messages import Message, Prose
 
@@ -272,9 +272,7 @@ def _explaining(label: str, may_need_encoding: bool = False) -> Iterator[None]:
         raise
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
-        hint = Message(
-            "check that the file is whole and readable, and that its ending names its format"
-        )
+        hint = CHECK_THE_FILE
         # pyreadstat has one type for all its errors.
         if may_need_encoding and (isinstance(error, UnicodeError) or "encoding" in reason):
             hint = ENCODING_HINT

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from causalang.datalog.limits import MAX_FACTS, MAX_ROWS, MAX_VALUES, Exhausted
-from causalang.datalog.magic_sets import Rewriting, Stratum, Subquery
+from causalang.datalog.magic_sets import Rewriting, RuleStratum, Subquery
 from causalang.datalog.planner import HelperRefused, QueryContext
 from causalang.datalog.program import (
     Aggregate,
@@ -81,7 +81,7 @@ class Database:
     def __init__(self) -> None:
         self.program: dict[Predicate, Definition] = {}
         self.best: dict[Predicate, Best] = {}
-        self.groups: dict[Predicate, Stratum] = {}
+        self.groups: dict[Predicate, RuleStratum] = {}
         self.few = _ALWAYS_FEW
         self._forget()
 
@@ -112,7 +112,7 @@ class Database:
         recursive = below != used
         height = recursive + max((self.groups[other].height for other in below), default=0)
         aggregates = any(rule.aggregates for rule in rules)
-        group = Stratum(frozenset(members), recursive, aggregates, height, bool(best))
+        group = RuleStratum(frozenset(members), recursive, aggregates, height, bool(best))
         versions = [(member, self.program[member].version) for member in members]
         basis = frozenset([*versions, *(self._known[other].stamp for other in below)])
         for member in members:
@@ -148,7 +148,7 @@ class Database:
         """The rows of the query's head. Its goals may use any predicate of the open program."""
         predicate = QUERY._replace(arity=len(query.head.arguments))
         rules = [replace(r, head=Atom(predicate, r.head.arguments)) for r in (query, *alternatives)]
-        self.groups[predicate] = Stratum(frozenset([predicate]), False, query.aggregates, 0)
+        self.groups[predicate] = RuleStratum(frozenset([predicate]), False, query.aggregates, 0)
         with self._guarded():
             self._known[predicate] = _Known(None, rules, None)
             found = self._derive(Subquery(predicate, (None,) * predicate.arity)).answers

@@ -39,7 +39,7 @@ class Subquery(NamedTuple):
     pattern: CallPattern
 
 
-class Stratum(NamedTuple):
+class RuleStratum(NamedTuple):
     """Predicates that use each other, and so are computed together.
 
     `height` counts the recursions that they rest on, their own included.
@@ -56,7 +56,7 @@ class Predicates(Protocol):
     """What a rewriting reads of the database."""
 
     ids: Ids
-    groups: dict[Predicate, Stratum]
+    groups: dict[Predicate, RuleStratum]
     best: dict[Predicate, Best]
     few: int  # facts, up to which a relation singles values out as a constant does
 
@@ -193,7 +193,7 @@ class Rewriting:
         group = self.catalogue.groups.get(atom.predicate)
         return bool(group and group.height)
 
-    def _group_of(self, rule: Rule) -> Stratum:
+    def _group_of(self, rule: Rule) -> RuleStratum:
         return self.catalogue.groups[(rule.origin or rule).head.predicate]
 
     def _can_guide(self, goal: Goal, rule: Rule, known: set[Variable]) -> bool:
@@ -239,7 +239,7 @@ class Rewriting:
             self.rules.append(replace(rule, head=head, body=body, origin=None, helper=True))
         return answers
 
-    def _stands_alone(self, atom: Atom, group: Stratum, guides: Guides) -> bool:
+    def _stands_alone(self, atom: Atom, group: RuleStratum, guides: Guides) -> bool:
         if atom.negated or group.aggregates or (self.home.aggregates and self.home.recursive):
             return True
         varying = atom.variables - guides.constants.keys()

@@ -197,7 +197,7 @@ class Join(Match):
         return batch.only(self.live).spread(starts, counts, self._wanted(batch, table))
 
 
-class Scan(Join):
+class FullScan(Join):
     """A join with no key. With `news` it reads only the rows that its window has not seen."""
 
     news = False

@@ -10,9 +10,9 @@ from causalang.datalog.operators import (
     Compute,
     DeltaWindow,
     Exclude,
+    FullScan,
     Join,
     PlanStep,
-    Scan,
     SolutionBatch,
     as_columns,
     as_rows,
@@ -131,9 +131,9 @@ class JoinPlan:
     def _add_join(self, atom: Atom, positions: Sequence[int], news: bool = False) -> None:
         slots = self._slots
         reads = [slots[atom.arguments[position]] for position in positions]
-        join = (Join if positions else Scan)(atom.predicate, positions, reads)
+        join = (Join if positions else FullScan)(atom.predicate, positions, reads)
         join.budget, join.window = self._context.budget, self._windows.get(atom)
-        if isinstance(join, Scan):
+        if isinstance(join, FullScan):
             join.news = news
         self._steps.append(join)
         self._new_slots[join] = range(self._width, self._width + len(atom.arguments))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from causalang.datalog.database import Database
-from causalang.datalog.magic_sets import Stratum
+from causalang.datalog.magic_sets import RuleStratum
 from causalang.datalog.operators import as_rows
 from causalang.datalog.planner import JoinPlan, QueryContext
 from causalang.datalog.program import (
@@ -88,7 +88,7 @@ def _variables(rule: Rule) -> list[Variable]:
 class Prover:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._traces: dict[Stratum, _Trace] = {}
+        self._traces: dict[RuleStratum, _Trace] = {}
 
     def reason(self, predicate: Predicate, row: TermRow) -> ProofStep | None:
         """Why a fact that is true is so. None if it is simply given."""

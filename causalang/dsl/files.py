@@ -17,6 +17,9 @@ hashlib = Deferred("hashlib")
 
 MAX_TEXT_BYTES = 50_000_000
 _NOTES_ENDINGS = (".md", ".markdown", ".qmd", ".rmd")
+CHECK_THE_FILE = Message(
+    "check that the file is whole and readable, and that its ending names its format"
+)
 _HEAD_BYTES = 4096
 _SIGNATURES = (b"%PDF", b"\x89PNG", b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ")
 

@@ -34,6 +34,10 @@ class Result:
     columns: Sequence[str] = ()  # of a query's rows, which may be none
     remarks: Mapping[str, Prose] = field(default_factory=dict)  # on rows, which `compare` keeps
 
+    def reasons(self) -> list[Block]:
+        """What `why` shows: the explanation, or else the report."""
+        return list((self.explain or self.report)())
+
 
 class Uncertain(float):
     """An estimate as an operand: its number, with the rest for `se`, `low` and `high`."""

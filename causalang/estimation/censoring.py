@@ -16,7 +16,7 @@ from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
-from causalang.estimation.checks import BEYOND_CHANCE, Shift
+from causalang.estimation.checks import BEYOND_CHANCE, Movement
 from causalang.estimation.criteria import judged_graphs
 from causalang.estimation.estimands import Estimand
 from causalang.estimation.missing import check_rows, losses
@@ -165,7 +165,7 @@ def weighted_if_it_matters(table: DataTable, plan: Plan) -> Plan:
             return plan
         usual, other = Fitting(plan)(complete), Weighting(weighted)(everyone)
         se = usual.se or covariance(complete, usual.influence, usual.parameters).se
-        if Shift(other.value - usual.value, se, p).matters:
+        if Movement(other.value - usual.value, se, p).matters:
             text = Message(
                 "{value:number}, but the rows that lack the outcome are not like the others "
                 "({p:p})",

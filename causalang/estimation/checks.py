@@ -23,7 +23,7 @@ _NEGLIGIBLE = 0.5  # of a standard error
 _ROUNDING = 1e-9
 
 
-class Shift(NamedTuple):
+class Movement(NamedTuple):
     """How far an answer with error `se` moves once an assumption is dropped, and the p-value of
     the evidence against that assumption."""
 
@@ -36,7 +36,7 @@ class Shift(NamedTuple):
         return self.p < BEYOND_CHANCE and abs(self.size) > _NEGLIGIBLE * self.se
 
 
-def shift_between(sample: Sample, estimate: Estimate, other: Estimate) -> Shift:
+def shift_between(sample: Sample, estimate: Estimate, other: Estimate) -> Movement:
     """Hausman's test of two estimates from one sample, of which `other` assumes less."""
     both = estimate.influence, other.influence
 
@@ -49,9 +49,9 @@ def shift_between(sample: Sample, estimate: Estimate, other: Estimate) -> Shift:
     se, of_size = np.sqrt(spread.matrix.diagonal())
     size = other.value - estimate.value
     if abs(size) <= _ROUNDING * (abs(estimate.value) + se):
-        return Shift(0.0, se, 1.0)
+        return Movement(0.0, se, 1.0)
     df = min(spread.df, other.df or spread.df)  # a few clusters may carry it
-    return Shift(size, se, p_value(size / of_size, df) if of_size else 0.0)
+    return Movement(size, se, p_value(size / of_size, df) if of_size else 0.0)
 
 
 def enforce(refusals: Sequence[CausalError], check: bool) -> list[Message]:

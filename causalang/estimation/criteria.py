@@ -4,7 +4,7 @@ A criterion takes a plan and a graph. It returns the plan completed, or raises a
 serve one method are in that method's file.
 """
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from causalang.graph.separation import directed_path, leading_to
 from causalang.graph.sequential import Stuck, stages
 from causalang.graph.store import Graph, neighbours
 from causalang.messages import Message, Prose
+from causalang.messages.names import format_name
 
 
 def excused(plan: Plan, refusal: CausalError, flaw: Prose | None = None) -> Plan:
@@ -29,6 +30,20 @@ def excused(plan: Plan, refusal: CausalError, flaw: Prose | None = None) -> Plan
     if plan.common.check:
         raise refusal
     return replace(plan, objection=Objection(refusal.problem, flaw or refusal.problem))
+
+
+def without_effects(plan: Plan, graph: Graph, held: Iterable[str]) -> Plan:
+    """Refuses to hold fixed, by design, what the treatment or the outcome causes."""
+    ends = plan.estimand.treatments | plan.estimand.outcomes
+    if not (route := directed_path(graph, ends, [name for name in held if name in graph])):
+        return plan
+    problem = Message(
+        "{name} is an effect ({route}), so allowing for it distorts the estimate",
+        name=format_name(route.nodes[-1]),
+        route=route,
+    )
+    advice = Message("use only what the treatment and the outcome cannot change")
+    return excused(plan, CausalError("invalid-adjustment", problem, advice))
 
 
 def or_show_the_bias(advice: Message) -> Message:

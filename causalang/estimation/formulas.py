@@ -41,6 +41,7 @@ from causalang.expr.quantities import (
     potential,
     refuse_policies,
     settings_of,
+    under,
     variables_in,
 )
 from causalang.graph.identification import explain
@@ -372,11 +373,7 @@ def _contrast(
 
     def mean(direct: dict[str, tree.Expr], mediated: dict[str, tree.Expr]) -> Formula:
         settings = direct | {m: potential(m, mediated) for m in effect.mediators}
-
-        def had(part: tree.Expr) -> tree.Expr | None:
-            return potential(part.name, settings) if isinstance(part, tree.Name) else None
-
-        return expectations.of(tree.rewrite(effect.outcome, had), subgroup)
+        return expectations.of(under(effect.outcome, settings), subgroup)
 
     if effect.kind == "NIE":
         return difference(mean(treated, treated), mean(treated, control))

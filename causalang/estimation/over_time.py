@@ -140,7 +140,7 @@ def _estimate(weighted: bool, modelled: bool, plan: Plan[StageOptions], sample: 
     decisions = [g_methods.with_propensities(plan, sample, each) for each in decisions]
     discrete = [decision for decision in decisions if decision.levels]
     followers = sample.sum(partial(_followers, discrete)) if discrete else []
-    overlap = _check_overlap(plan, sample, discrete, followers, weighted)
+    overlap = _check_overlap(sample, discrete, followers, weighted)
     fitted = partial(g_methods.with_models, plan, sample, decisions)
     if not weighted:
         decisions = fitted()
@@ -193,7 +193,6 @@ def _followers(decisions: Sequence[Decision], rows: Rows) -> list[_Followers]:
 
 
 def _check_overlap(
-    plan: Plan,
     sample: Sample,
     decisions: Sequence[Decision],
     followers: Sequence[_Followers],

@@ -16,15 +16,13 @@ from causalang.data.times import in_time_order
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse_all
-from causalang.estimation.criteria import excused, observed_confounders
+from causalang.estimation.criteria import observed_confounders, without_effects
 from causalang.estimation.models import design_for
 from causalang.estimation.plan import Detail, Options, Plan, option
 from causalang.estimation.sample import Sample
 from causalang.expr.columns import numbers
-from causalang.graph.separation import directed_path
 from causalang.graph.store import Graph
 from causalang.messages import Message
-from causalang.messages.names import format_name
 from causalang.stats.codes import cells_of, codes_of, departs
 from causalang.stats.two_way import TrendsFit, TwoWayFit
 
@@ -105,17 +103,7 @@ def check_unaffected(plan: Plan, graph: Graph) -> Plan:
             raise CausalError(
                 "arguments", problem, Message("see `help {name}`", name=plan.method.name)
             )
-    held = [name for name in (*plan.adjust, *roles.values()) if name and name in graph]
-    if route := directed_path(graph, estimand.treatments | estimand.outcomes, held):
-        name = format_name(route.nodes[-1])
-        problem = Message(
-            "{name} is an effect ({route}), so allowing for it distorts the estimate",
-            name=name,
-            route=route,
-        )
-        advice = Message("use only what the treatment and the outcome cannot change")
-        return excused(plan, CausalError("invalid-adjustment", problem, advice))
-    return plan
+    return without_effects(plan, graph, filter(None, (*plan.adjust, *roles.values())))
 
 
 @dataclass(frozen=True)

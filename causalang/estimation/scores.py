@@ -15,7 +15,7 @@ from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
-from causalang.estimation.checks import Shift
+from causalang.estimation.checks import Movement
 from causalang.estimation.models import covariance
 from causalang.estimation.plan import Checked, Estimate, Plan
 from causalang.estimation.sample import Sample
@@ -74,14 +74,14 @@ def _misfit(
     searched = sum(not isinstance(term, tree.Name) for term in lacking)
     gain -= searched * 2 * log(_CANDIDATES * max(1, len(formula.regressors)))
     p = chi2_tail(len(lacking) + is_stale * len(formula.terms), max(gain, 0))
-    if not Shift(inf, 0, p).matters:
+    if not Movement(inf, 0, p).matters:
         return None
     try:
         size = run(Sample(other, sample.reader)).value - estimate.value
     except CausalError:
         size = inf
     se = estimate.se or covariance(sample, estimate.influence, estimate.parameters).se
-    if not Shift(size, se, p).matters:
+    if not Movement(size, se, p).matters:
         return None
     problem = Message(
         "the formula of {name:name} does not fit, so it leaves {names:set} unbalanced, by enough "

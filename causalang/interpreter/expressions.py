@@ -120,7 +120,7 @@ def _answer_expression(session: Session, expr: tree.Expr) -> Result:
             yield Text(Message("It comes to: {step}", step=f" {expr.operator} ".join(sides)))
         for part, result in asked.items():
             yield Text(f"{unparse(part)}:", "note")
-            yield from (result.explain or result.report)()
+            yield from result.reasons()
 
     fields = (
         {"latex": notation.latex_in_symbols(value.formula)} if isinstance(value, Symbolic) else {}

@@ -31,7 +31,9 @@ def _family(
         registry.modules.update(dict.fromkeys(names.split(), path))
 
 
-_family("data", "describe", [tree.Data, tree.Bind, tree.Keep], "data bind keep")
+_family("data", "", [tree.Data], "data")
+_family("bindings", "", [tree.Bind, tree.Keep], "bind keep")
+_family("describe", "describe")
 
 _family("diagnostics", "balance overlap")
 _family("sensitivity", "sensitivity")

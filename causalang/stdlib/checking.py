@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from causalang.display.text import as_text
 from causalang.dsl import tree
-from causalang.dsl.blocks import Block, Text
+from causalang.dsl.blocks import Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.results import Result
 from causalang.dsl.unparse import unparse
@@ -13,10 +13,6 @@ from causalang.interpreter.kinds import QUESTION
 from causalang.interpreter.registry import Parameter, question
 from causalang.interpreter.session import Session
 from causalang.messages import Message
-
-
-def _reasons(result: Result) -> list[Block]:
-    return list((result.explain or result.report)())
 
 
 @question(
@@ -33,7 +29,7 @@ def _reasons(result: Result) -> list[Block]:
 )
 def why(session: Session, asked: tree.Expr) -> Result:
     result = answer(session, asked)
-    reasons = _reasons(result)
+    reasons = result.reasons()
     return replace(result, report=lambda: reasons, fields=result.fields | {"why": as_text(reasons)})
 
 
@@ -62,5 +58,5 @@ def check(session: Session, claim: tree.Expr) -> Result:
         )
     if holds:
         return Result(True, lambda: [Text(Message("holds"), "answer")], explain=result.explain)
-    reasons = _reasons(result)
+    reasons = result.reasons()
     return Result(False, lambda: reasons, {"why": as_text(reasons)}, failed=True)

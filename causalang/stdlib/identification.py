@@ -111,7 +111,7 @@ def identifiable(
         source = tree.Call("P", over, (tree.Call("do", set_by), *by))
         do = tuple((name.name, None) for name in set_by)
         result = _answer(session, Measure("P", (), over, (), by, do, source))
-        return [*report(), *list((result.explain or result.report)())[1:]]
+        return [*report(), *result.reasons()[1:]]
 
     return Result(holds, report, explain=explain)
 

@@ -23,6 +23,8 @@ from causalang.stdlib import separation, world_diagrams
 from causalang.stdlib.plots import TITLE, with_picture
 from causalang.stdlib.potential_outcomes import CONDITIONS, OUTCOME, Condition, Outcome, Placed
 
+_MOST_LABELS_LISTED = 100
+
 
 @question(
     "draw",
@@ -92,7 +94,11 @@ def draw(
         diagram = diagram_of(session.model)
         headline = size_in_words(diagram)
     fields = {
-        status: [[str(k.tail), k.kind, str(k.head)] for k in diagram.links if k.status == status]
+        status: [
+            [str(edge.tail), edge.kind, str(edge.head)]
+            for edge in diagram.links
+            if edge.status == status
+        ]
         for status in statuses
     }
     diagram = diagram._replace(title=title)
@@ -101,7 +107,9 @@ def draw(
         diagram = diagram._replace(vertices=vertices, direction=direction)
     if labels:
         diagram = diagram._replace(links=list(_with_coefficients(session.model, diagram.links)))
-        fields["labels"] = [[str(k.tail), str(k.head), k.label] for k in diagram.links if k.label]
+        fields["labels"] = [
+            [str(edge.tail), str(edge.head), edge.label] for edge in diagram.links if edge.label
+        ]
     report = [Text(headline, "answer"), diagram, *_labels(diagram)]
     if labels and any(link.kind == "->" and not link.label for link in diagram.links):
         report.append(
@@ -111,9 +119,6 @@ def draw(
         _as_value(as_graph(diagram)), lambda: report, fields, lambda: [*report, *reasons()]
     )
     return with_picture(session, result, report, diagram, file)
-
-
-_MOST_LABELS_LISTED = 100
 
 
 def _with_paths(model: Model, placed: Placed, treatment: str, outcome: str) -> Diagram:
@@ -158,8 +163,8 @@ def _as_value(diagram: Diagram) -> dict[str, list[object]]:
     vertices, links = diagram.vertices, diagram.links
     return {
         "nodes": [str(vertex.name) for vertex in vertices],
-        "directed": [[str(k.tail), str(k.head)] for k in links if k.kind == "->"],
-        "bidirected": [[str(k.tail), str(k.head)] for k in links if k.kind == "<->"],
+        "directed": [[str(edge.tail), str(edge.head)] for edge in links if edge.kind == "->"],
+        "bidirected": [[str(edge.tail), str(edge.head)] for edge in links if edge.kind == "<->"],
         "latent": [str(vertex.name) for vertex in vertices if vertex.latent],
         "selected": [str(vertex.name) for vertex in vertices if vertex.selected],
     }

@@ -154,6 +154,6 @@ def suppose(session: Session, *arguments: tree.Expr) -> Result:
 
     def explain() -> list[Block]:
         with supposing(session, changes):
-            return [*(result.explain or result.report)(), note()]
+            return [*result.reasons(), note()]
 
     return replace(result, report=lambda: [*result.report(), note()], explain=explain)

@@ -21,7 +21,7 @@ from causalang.estimation.regress_rows import refusal_for
 from causalang.estimation.units import Suspect, suspects
 from causalang.expr.columns import Texts
 from causalang.expr.contrasts import Contrast
-from causalang.expr.quantities import Effect
+from causalang.expr.quantities import Effect, column_name
 from causalang.interpreter.data import has_data, table_of
 from causalang.interpreter.estimates import request_of, with_weights
 from causalang.interpreter.kinds import COLUMN_OR_NONE, EXPRESSION, choice, number
@@ -154,7 +154,7 @@ def regress(
         fields |= {"ss_explained": explained, "ss_residual": fit.residual, "ss_total": fit.total}
         fields |= {"adjusted_r2": fit.adjusted_r2, "f": fit.f}
     if term is not None and any(
-        mark and mark.kind == "no" and row["term"] == _label(term)
+        mark and mark.kind == "no" and row["term"] == column_name(term)
         for row, mark in zip(rows, row_marks, strict=False)
     ):
         fields["association"] = True
@@ -282,12 +282,8 @@ def _true_effect(session: Session, formula: ModelFormula, coefficient: Coefficie
     return None if between is None else between / (levels[1] - levels[0])
 
 
-def _label(term: tree.Expr) -> str:
-    return term.name if isinstance(term, tree.Name) else unparse(term)
-
-
 def _chosen(rows: list[_Row], term: tree.Expr) -> float:
-    label = _label(term)
+    label = column_name(term)
     for row in rows:
         if row["term"] == label:
             value: float = row["estimate"]

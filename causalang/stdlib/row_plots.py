@@ -132,26 +132,26 @@ def _is_finite(session: Session, exprs: Sequence[tree.Expr]) -> bool:
 
 
 def _extent(rows: PlottedRows, view: View) -> Extent:
-    reach = binning.extent(rows.table, view)
-    if not reach.size:
+    extent = binning.extent(rows.table, view)
+    if not extent.size:
         message = _where(view, Message("no row has a value for {x}", x=unparse(view.x)))
         raise CausalError("no-rows", message, Message("`describe` shows the values of each column"))
-    return reach
+    return extent
 
 
 def _distribution(rows: PlottedRows, view: View, bands: Bands, name: str = "") -> Result:
-    reach, name = _extent(rows, view), name or column_name(view.x)
+    extent, name = _extent(rows, view), name or column_name(view.x)
     as_shares = rows.drawn or view.group is not None
     if bands.density:
-        return _density(rows, view, reach, bands, name)
-    if reach.is_text or (not bands.bins and _is_discrete(rows.table, view.x, reach)):
+        return _density(rows, view, extent, bands, name)
+    if extent.is_text or (not bands.bins and _is_discrete(rows.table, view.x, extent)):
         counts = binning.value_counts(rows.table, view)
         levels = [_label(rows.table, view.x, level) for level in counts]
-        heights = [count / reach.size if as_shares else round(count) for count in counts.values()]
+        heights = [count / extent.size if as_shares else round(count) for count in counts.values()]
         series = [Series("bars", [str(level) for level in levels], heights)]
         value = [{name: x, "value": y} for x, y in zip(levels, heights, strict=True)]
     else:
-        edges = binning.band_edges(reach, bands.bins)
+        edges = binning.band_edges(extent, bands.bins)
         series, value = [], []
         for level, found in binning.band_counts(rows.table, view, edges).items():
             heights = (found / found.sum() if as_shares else found.astype(int)).tolist()
@@ -162,26 +162,26 @@ def _distribution(rows: PlottedRows, view: View, bands: Bands, name: str = "") -
     unit = Message("units") if rows.table.counted else Message("rows")
     title = _where(view, Message("The distribution of {name}", name=name))
     panel = Panel(name, Message("share") if as_shares else unit, series)
-    return _result(rows, reach, value, Chart(title, [panel]))
+    return _result(rows, extent, value, Chart(title, [panel]))
 
 
-def _density(rows: PlottedRows, view: View, reach: Extent, bands: Bands, name: str) -> Result:
-    is_two_levels = reach.whole and reach.high - reach.low == 1
-    if reach.is_text or _is_one_value([reach.low, reach.high]) or is_two_levels:
+def _density(rows: PlottedRows, view: View, extent: Extent, bands: Bands, name: str) -> Result:
+    is_two_levels = extent.whole and extent.high - extent.low == 1
+    if extent.is_text or _is_one_value([extent.low, extent.high]) or is_two_levels:
         message = Message("{name} has separate levels, and so no density", name=name)
         raise CausalError("type", message, Message("leave out {name}", name="density"))
     series, value = [], []
     if bands.bins:
-        edges = binning.band_edges(reach, bands.bins)
+        edges = binning.band_edges(extent, bands.bins)
         for level, counts in binning.band_counts(rows.table, view, edges).items():
             series.append(_scaled(edges, counts, _legend(_group(rows.table, view, level))))
-    edges = binning.band_edges(reach, _FINE_BANDS)
+    edges = binning.band_edges(extent, _FINE_BANDS)
     for level, counts in binning.band_counts(rows.table, view, edges).items():
         group = _group(rows.table, view, level)
         series.append(curve := _smoothed(edges, counts, _legend(group)))
         value += [group | {name: x, "value": y} for x, y in zip(curve.x, curve.y, strict=True)]
     title = _where(view, Message("The distribution of {name}", name=name))
-    return _result(rows, reach, value, Chart(title, [Panel(name, _DENSITY, series)]))
+    return _result(rows, extent, value, Chart(title, [Panel(name, _DENSITY, series)]))
 
 
 def _is_one_value(values: Sequence[float]) -> bool:
@@ -272,11 +272,11 @@ def _true_curve(session: Session, means: Mapping[float, Measure], label: Prose) 
 
 def _conditional_mean(session: Session, rows: PlottedRows, view: View, bins: int | None) -> Result:
     assert view.y
-    table, reach = rows.table, _extent(rows, view)
+    table, extent = rows.table, _extent(rows, view)
     # A counted row is many units, so one dot for it would mislead.
     points = {} if table.counted else binning.some_points(table, view)
     series, value = [], []
-    for level, means in binning.band_means(table, view, reach, bins).items():
+    for level, means in binning.band_means(table, view, extent, bins).items():
         group = _group(table, view, level)
         x, y, low, high, size = (column.tolist() for column in means)
         if level in points:
@@ -296,34 +296,34 @@ def _conditional_mean(session: Session, rows: PlottedRows, view: View, bins: int
         view, Message("The mean of {y} at each {x}", y=column_name(view.y), x=column_name(view.x))
     )
     chart = Chart(title, [Panel(column_name(view.x), column_name(view.y), series)])
-    return _result(rows, reach, value, chart)
+    return _result(rows, extent, value, chart)
 
 
 def _result(
-    rows: PlottedRows, reach: Extent, value: Sequence[Mapping[str, object]], chart: Chart
+    rows: PlottedRows, extent: Extent, value: Sequence[Mapping[str, object]], chart: Chart
 ) -> Result:
     if rows.drawn:
-        basis = Message("From {n:# draw|# draws} from the mechanisms", n=reach.size)
+        basis = Message("From {n:# draw|# draws} from the mechanisms", n=extent.size)
     elif rows.table.counted:
-        basis = Message("From {n:# unit|# units}", n=reach.size)
+        basis = Message("From {n:# unit|# units}", n=extent.size)
     else:
-        basis = Message("From {n:# row|# rows}", n=reach.size)
-    if reach.missing:
-        basis = Message("{basis}; {n:,} more lack a value", basis=basis, n=reach.missing)
+        basis = Message("From {n:# row|# rows}", n=extent.size)
+    if extent.missing:
+        basis = Message("{basis}; {n:,} more lack a value", basis=basis, n=extent.missing)
     report = [Text(basis, "answer")]
-    if reach.missing > MAX_MISSING_SHARE * (reach.size + reach.missing):
+    if extent.missing > MAX_MISSING_SHARE * (extent.size + extent.missing):
         warning = Message(
             "the rows that lack a value may differ from the ones that the picture shows."
         )
         report.append(Text(warning, "warning"))
-    fields = {"n": reach.size, "dropped": reach.missing}
+    fields = {"n": extent.size, "dropped": extent.missing}
     return Result(value, lambda: report, fields, chart=lambda: chart)
 
 
-def _is_discrete(table: DataTable, expr: tree.Expr, reach: Extent) -> bool:
+def _is_discrete(table: DataTable, expr: tree.Expr, extent: Extent) -> bool:
     if isinstance(expr, tree.Name):
         return table.column(expr.name).kind != "numeric"
-    return reach.whole and reach.high - reach.low <= 1
+    return extent.whole and extent.high - extent.low <= 1
 
 
 def _label(table: DataTable, expr: tree.Expr, level: Level) -> Level:

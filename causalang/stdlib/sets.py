@@ -1,4 +1,4 @@
-"""Sets as values: the kin of a variable, and what can be done with two sets."""
+"""Sets as values: the relatives of a variable, and what can be done with two sets."""
 
 from collections.abc import Callable, Iterator, Set
 from typing import Any
@@ -48,7 +48,7 @@ def _as_result(members: frozenset[Any]) -> Result:
     )
 
 
-def _kin(
+def _relatives(
     name: str, summary: Message, find: Callable[[Graph, Set[str]], set[str]], upwards: bool
 ) -> None:
     @question(
@@ -79,10 +79,14 @@ def _kin(
         return result
 
 
-_kin("parents", Message("The direct causes of v."), lambda g, v: neighbours(g.parents, v), True)
-_kin("children", Message("The direct effects of v."), lambda g, v: neighbours(g.children, v), False)
-_kin("ancestors", Message("All the causes of v, direct or not."), Graph.ancestors, True)
-_kin("descendants", Message("All the effects of v, direct or not."), Graph.descendants, False)
+_relatives(
+    "parents", Message("The direct causes of v."), lambda g, v: neighbours(g.parents, v), True
+)
+_relatives(
+    "children", Message("The direct effects of v."), lambda g, v: neighbours(g.children, v), False
+)
+_relatives("ancestors", Message("All the causes of v, direct or not."), Graph.ancestors, True)
+_relatives("descendants", Message("All the effects of v, direct or not."), Graph.descendants, False)
 
 
 @question(

@@ -64,7 +64,7 @@ def side_by_side(session: Session, questions: tree.SetOf) -> Result:
                     yield Text(Message("{name}: {warning}", name=one.name, warning=text), "warning")
 
     def explain() -> Iterator[Block]:
-        yield from _in_turn(answers, [list((r.explain or r.report)()) for r in results])
+        yield from _in_turn(answers, [r.reasons() for r in results])
 
     fields = {"questions": [one.name for one in answers], "answers": [r.fields for r in results]}
     panels = _panels(answers)

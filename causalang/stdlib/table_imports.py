@@ -16,6 +16,7 @@ from causalang.dsl.errors import CausalError
 from causalang.interpreter.session import Session
 from causalang.messages import Message
 from causalang.stdlib.clauses import add_facts, clauses_for
+from causalang.stdlib.data import settle_number_marks
 
 _ENDS = [("from", "to"), ("source", "target"), ("cause", "effect"), ("parent", "child")]
 
@@ -28,9 +29,8 @@ def import_table(
     missing: str | None = None,
     **reading: Any,
 ) -> None:
+    settle_number_marks(reading)
     options = ReadOptions(header=header is not False, **reading)
-    if options.thousands == "." and not options.decimal:
-        options = replace(options, decimal=",")
     place = session.files.for_reading(path)
     session.files.protect(path)
     if predicate:

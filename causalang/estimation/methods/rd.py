@@ -12,7 +12,7 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.unparse import unparse
 from causalang.estimation.checks import BEYOND_CHANCE, FAR_BEYOND_CHANCE
-from causalang.estimation.criteria import excused
+from causalang.estimation.criteria import without_effects
 from causalang.estimation.models import covariance, design_for, is_category
 from causalang.estimation.plan import (
     Assumption,
@@ -27,7 +27,7 @@ from causalang.estimation.plan import (
 from causalang.estimation.sample import Rows, Sample, is_level
 from causalang.estimation.thresholds import threshold_in
 from causalang.expr.columns import is_missing
-from causalang.graph.separation import directed_path, leading_to
+from causalang.graph.separation import leading_to
 from causalang.graph.store import Graph
 from causalang.messages import Message, Prose
 from causalang.stats.bunching import Bunching, bunching, histogram
@@ -104,14 +104,7 @@ def by_cutoff(plan: Plan[RdOptions], graph: Graph) -> Plan:
     if bandwidth is not None and bandwidth <= 0:
         problem = Message("the bandwidth must be above 0")
         raise CausalError("arguments", problem, Message("leave out `bandwidth`"))
-    if running in graph and (route := directed_path(graph, ends, [running])):
-        problem = Message(
-            "{name} is an effect ({route}), so allowing for it distorts the estimate",
-            name=unparse(tree.Name(running)),
-            route=route,
-        )
-        advice = Message("use only what the treatment and the outcome cannot change")
-        plan = excused(plan, CausalError("invalid-adjustment", problem, advice))
+    plan = without_effects(plan, graph, [running])
     options = replace(
         plan.options, covariates=_covariates(plan, graph, running), adjusted=plan.adjust
     )
@@ -206,12 +199,12 @@ def rd(plan: Plan[RdOptions], sample: Sample) -> Estimate:
         fields={"bandwidth": bandwidths.main, "bias_bandwidth": bandwidths.bias, "sharp": is_sharp},
         chart=lambda: _chart(plan, cutoff, shown, bandwidths.main, density),
     )
-    estimate.including(_describe(plan, cutoff, bandwidths, centre))
+    estimate.including(_describe(cutoff, bandwidths, centre))
     if df < _NEARLY_NORMAL:
         text = Message("widened, since few rows or clusters lie near the cutoff")
         estimate.details.append((Message("Interval"), text))
     estimate.including(_check_assignment(plan, first, is_sharp))
-    estimate.including(_check_bunching(plan, density))
+    estimate.including(_check_bunching(density))
     return estimate.including(_check_covariates(plan, sample, cutoff))
 
 
@@ -368,9 +361,7 @@ def _whom(plan: Plan[RdOptions], cutoff: Cutoff, is_sharp: bool) -> tuple[tree.E
     return (near,) if is_sharp else (near, tree.Binary("!=", *taken))
 
 
-def _describe(
-    plan: Plan[RdOptions], cutoff: Cutoff, bandwidths: Bandwidths, centre: float
-) -> Checked:
+def _describe(cutoff: Cutoff, bandwidths: Bandwidths, centre: float) -> Checked:
     below, above = cutoff.units_within(bandwidths.main)
     window = Message(
         "{bandwidth:number}, which holds {below:,} rows below the cutoff and {above:,} above",
@@ -414,7 +405,7 @@ def _check_assignment(plan: Plan[RdOptions], first: Jump, is_sharp: bool) -> Che
     return Checked([(label, text)], [], {}, refusals, fields)
 
 
-def _check_bunching(plan: Plan[RdOptions], found: Bunching | None) -> Checked:
+def _check_bunching(found: Bunching | None) -> Checked:
     label = Message("Bunching")
     if found is None:
         text = Message("not checked: too few rows or values lie near the cutoff")

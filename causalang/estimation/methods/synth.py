@@ -13,7 +13,7 @@ import numpy as np
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.unparse import unparse
-from causalang.estimation.checks import Shift
+from causalang.estimation.checks import Movement
 from causalang.estimation.panels import PanelOptions, by_units, in_subgroup, panel_of
 from causalang.estimation.plan import Assumption, Checked, Detail, Estimate, Plan, method
 from causalang.estimation.sample import Sample
@@ -248,7 +248,7 @@ def _check_fit(
     explained, left = np.sum(line[: len(gaps)] ** 2), np.sum((gaps - line[: len(gaps)]) ** 2)
     p = float((left / (left + explained)) ** ((len(gaps) - 2) / 2))  # of F with 2 and n - 2
     spread = 1.48 * np.median([abs(other.gaps[paths.asked].mean()) for other in others])
-    shift = Shift(float(line[paths.asked].mean()), max(spread, math.sqrt(left / len(gaps))), p)
+    shift = Movement(float(line[paths.asked].mean()), max(spread, math.sqrt(left / len(gaps))), p)
     text = Message(
         "a typical gap of {misfit:number} in the {n} earlier periods",
         misfit=own.misfit,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from causalang.dsl.errors import CausalError
+from causalang.dsl.files import CHECK_THE_FILE
 from causalang.dsl.source import Source
 from causalang.graph.formats import braces
 from causalang.graph.formats.draft import EDGE_LABELS, Draft, check_distinct, no_direction
@@ -37,10 +38,7 @@ def _explaining(source: Source, language: str) -> Iterator[None]:
             language=language,
             reason=str(error).partition("\n")[0][:200],
         )
-        hint = Message(
-            "check that the file is whole and readable, and that its ending names its format"
-        )
-        raise CausalError("import", message, hint) from None
+        raise CausalError("import", message, CHECK_THE_FILE) from None
 
 
 def _draft(graph: "nx.Graph", name_in: Callable[[Mapping[str, str]], str | None]) -> Draft:

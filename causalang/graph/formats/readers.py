@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from causalang.dsl.errors import CausalError
-from causalang.dsl.files import decode_source, is_binary, read_stream, require_file
+from causalang.dsl.files import CHECK_THE_FILE, decode_source, is_binary, read_stream, require_file
 from causalang.dsl.source import Source
 from causalang.graph.formats.dagitty import read_dagitty
 from causalang.graph.formats.dot import read_dot
@@ -73,10 +73,7 @@ def read_text(path: Path) -> Source:
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or str(error)
         message = Message("cannot read {file}: {reason}", file=path.name, reason=reason)
-        hint = Message(
-            "check that the file is whole and readable, and that its ending names its format"
-        )
-        raise CausalError("unreadable-file", message, hint) from None
+        raise CausalError("unreadable-file", message, CHECK_THE_FILE) from None
 
 
 def format_of(source: Source, ending: str) -> str:
