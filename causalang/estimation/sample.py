@@ -64,7 +64,7 @@ class Reader:
     @cached_property
     def names(self) -> list[str]:
         read = (name for expr in (*self.outcomes, *self.given) for name in tree.names_in(expr))
-        drawn = filter(None, [self.resampling and self.resampling.cluster])
+        drawn = [self.resampling.cluster] if self.resampling and self.resampling.cluster else []
         return list(dict.fromkeys([*self.required, *read, *self.carried, *drawn]))
 
     @property

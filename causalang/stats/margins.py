@@ -70,7 +70,7 @@ def _least_ratio(
     top: float, down: float, bottom: float, margins: tuple[float, float], correlation: float
 ) -> float:
     """The r at which the interval of top - r * bottom starts at 0."""
-    other = margins[top >= down]
+    other = margins[1] if top >= down else margins[0]
     a, b, c = bottom**2 - other**2, top * bottom - correlation * down * other, top**2 - down**2
     root = sqrt(max(b * b - a * c, 0))
     return c / (b + root) if b > 0 else (b - root) / a if a else 0.0
