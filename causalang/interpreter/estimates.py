@@ -267,6 +267,12 @@ def caution(plan: Plan, consequence: Message) -> Iterator[Text]:
         yield Text(text, "warning")
 
 
+DIAGNOSTIC_EXAMPLE = """\
+age ~ Normal(50, 10)
+treated ~ Bernoulli(logistic((age - 50) / 15))
+health := 80 - 0.5 * age + 2 * treated + Normal(0, 3)
+simulate 2000
+"""  # not prose
 DIAGNOSTIC_OPTIONS = [
     OPTIONS[name] for name in ("adjust", "terms", "treated", "control", "cluster", "missing")
 ]

@@ -27,6 +27,7 @@ from causalang.estimation.sample import Range, Rows, Sample
 from causalang.estimation.terms import settled
 from causalang.interpreter import kinds, quantities
 from causalang.interpreter.estimates import (
+    DIAGNOSTIC_EXAMPLE,
     DIAGNOSTIC_OPTIONS,
     EFFECT,
     OPTIONS,
@@ -57,12 +58,6 @@ _OF_THE_PROPENSITY = [
         Message("Whom the arms should look like."),
     ),
 ]
-_WORLD = """\
-age ~ Normal(50, 10)
-treated ~ Bernoulli(logistic((age - 50) / 15))
-health := 80 - 0.5 * age + 2 * treated + Normal(0, 3)
-simulate 2000
-"""  # not prose
 _BALANCING = {method.name: method.balancing for method in all_methods() if method.balancing}
 
 
@@ -87,7 +82,7 @@ _BALANCING = {method.name: method.balancing for method in all_methods() if metho
         "standard deviations, and one below 0.1 is commonly taken as small. With `ratio`, it tests "
         "the arms' sizes too. In an expression, it stands for the largest difference that remains."
     ),
-    example=_WORLD + "assert balance(treated, health) < 0.1\nbalance(treated, health)",
+    example=DIAGNOSTIC_EXAMPLE + "assert balance(treated, health) < 0.1\nbalance(treated, health)",
     section="data",
     cost="data",
 )
@@ -228,25 +223,20 @@ def _largest(found: list[Imbalance]) -> list[Imbalance]:
 def _table(
     plan: Plan, found: list[Imbalance], is_adjusted: bool, is_randomised: bool
 ) -> Iterator[Block]:
-    headings = [
-        Message("variable"),
-        *map(plan.estimand.arm_name, plan.estimand.signs),
-        Message("difference"),
-    ]
-    headings += [Message("after adjustment")] * is_adjusted + [
-        Message("by chance?")
-    ] * is_randomised
+    arms = map(plan.estimand.arm_name, plan.estimand.signs)
+    headings = [Message("variable"), *arms, Message("difference")]
+    headings += [Message("after adjustment")] * is_adjusted
+    headings += [Message("by chance?")] * is_randomised
     rows = []
     for row in _largest(found):
         gaps = [None if gap is None else round(gap, 3) for gap in (row.before, row.after)]
-        probability = [None if row.p is None else format_p(row.p)]
-        rows.append(
-            [_label(row), *row[1:3], *gaps[: 1 + is_adjusted], *probability[:is_randomised]]
-        )
+        chance = [None if row.p is None else format_p(row.p)]
+        rows.append([_label(row), *row[1:3], *gaps[: 1 + is_adjusted], *chance[:is_randomised]])
     yield Table(headings, rows)
     if len(rows) < len(found):
         yield Text(
-            Message("These are the {n} largest of {n2:,}.", n=len(rows), n2=len(found)), "note"
+            Message("These are the {n} largest of {total:,}.", n=len(rows), total=len(found)),
+            "note",
         )
 
 
@@ -347,7 +337,7 @@ class _Spread(NamedTuple):
         "It answers even where `estimate` refuses for lack of overlap. In an expression it is true "
         "if `estimate` would not refuse on that ground."
     ),
-    example=_WORLD + "assert overlap(treated, health)\noverlap(treated, health)",
+    example=DIAGNOSTIC_EXAMPLE + "assert overlap(treated, health)\noverlap(treated, health)",
     section="data",
     cost="data",
 )

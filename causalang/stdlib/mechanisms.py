@@ -12,7 +12,6 @@ from causalang.interpreter.registry import Topic, declaration, describe
 from causalang.interpreter.session import Session
 from causalang.interpreter.truth import install
 from causalang.messages import Message
-from causalang.messages.names import format_text
 from causalang.scm.mechanisms import Equation, as_level, in_order, read_equation
 from causalang.scm.system import PartialTable
 
@@ -150,11 +149,8 @@ def _assignment(session: Session, statement: tree.TableEntry, expr: tree.Expr) -
     if not isinstance(variable, tree.Name):
         raise _not_an_entry(statement, expr)
     if isinstance(written, tree.Name):
-        raise expected(
-            Message("a level"),
-            written,
-            Message("a text goes in quotes: {format_text}", format_text=format_text(written.name)),
-        )
+        hint = Message("a text goes in quotes: {text:literal}", text=written.name)
+        raise expected(Message("a level"), written, hint)
     level = value_of(session, written)
     if not isinstance(level, int | float | str):
         raise expected(Message("a number or a text"), written)

@@ -89,18 +89,9 @@ def plan_experiment(
 ) -> Result:
     if (baseline is None) == (sd is None):
         message = Message("power needs either `baseline`, for a rate, or `sd`, for a mean")
-        raise CausalError(
-            "arguments",
-            message,
-            Message("give one of them, as in {examples:or}", examples=_EXAMPLES),
-        )
+        raise _misuse(message, Message("give one of them, as in {examples:or}", examples=_EXAMPLES))
     plan = _solve(Trial(baseline, sd or 1.0, alpha, ratio), effect, n, power)
-    fields = {
-        "n": plan.n,
-        "power": plan.power,
-        "effect": plan.effect,
-        "alpha": alpha,
-    }
+    fields = {"n": plan.n, "power": plan.power, "effect": plan.effect, "alpha": alpha}
     return Result(
         fields[plan.solved],
         lambda: _report(plan),
@@ -110,50 +101,44 @@ def plan_experiment(
     )
 
 
+def _misuse(problem: Message, hint: Message) -> CausalError:
+    return CausalError("arguments", problem, hint)
+
+
 def _solve(trial: Trial, effect: float | None, n: int | None, power: float | None) -> _Experiment:
     if effect is not None:
         _check_effect(effect, trial.baseline)
     if n is not None and n * trial.ratio < 1:
-        raise CausalError(
-            "arguments", Message("the treated arm would be empty"), Message("raise `n` or `ratio`")
-        )
+        raise _misuse(Message("the treated arm would be empty"), Message("raise `n` or `ratio`"))
     if effect is not None and n is not None:
         if power is not None:
             message = Message(
                 "`effect`, `n` and `power` are all given, so there is nothing to work out"
             )
-            raise CausalError(
-                "arguments", message, Message("leave out the one that you want to know")
-            )
+            raise _misuse(message, Message("leave out the one that you want to know"))
         return _Experiment(trial, effect, n, trial.power(effect, n), "power")
     power = power or _USUAL_POWER
     if power <= trial.alpha * (1 + 1e-6):
         message = Message(
             "a power of {power:g} is what the test has with no effect at all, or less", power=power
         )
-        raise CausalError(
-            "arguments", message, Message("ask for more than `alpha`, such as power = 0.8")
-        )
+        raise _misuse(message, Message("ask for more than `alpha`, such as power = 0.8"))
     if n is not None:
         return _Experiment(trial, trial.detectable(n, power), n, power, "effect")
     if effect is None:
-        raise CausalError(
-            "arguments",
+        raise _misuse(
             Message("power needs `effect` or `n`"),
             Message("give one, as in {examples:or}", examples=_EXAMPLES),
         )
     if effect == 0:
         message = Message("no sample is large enough to detect an effect of 0")
-        raise CausalError(
-            "arguments", message, Message("give the smallest effect that would matter")
-        )
+        raise _misuse(message, Message("give the smallest effect that would matter"))
     return _Experiment(trial, effect, trial.size(effect, power), power, "n")
 
 
 def _check_effect(effect: float, baseline: float | None) -> None:
     if baseline is not None and not 0 <= baseline + effect <= 1:
-        raise CausalError(
-            "arguments",
+        raise _misuse(
             Message(
                 "the treated arm's rate would be {rate:number}, outside 0 to 1",
                 rate=baseline + effect,

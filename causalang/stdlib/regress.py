@@ -290,12 +290,7 @@ def _chosen(rows: list[_Row], term: tree.Expr) -> float:
             if row["se"] is None:
                 return value
             return Uncertain.of(value, row["se"], row["low"], row["high"])
-    hint = Message(
-        "its terms are {terms:list}", terms=[row["term"] for row in rows[:_MOST_REASONS]]
-    )
-    raise CausalError(
-        "unknown-name", Message("the regression has no term {label}", label=label), hint, term.span
-    )
+    raise symbols.no_such_term(term, [row["term"] for row in rows[:_MOST_REASONS]])
 
 
 def _table(

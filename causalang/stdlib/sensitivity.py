@@ -22,6 +22,7 @@ from causalang.estimation.terms import settled
 from causalang.expr.quantities import Quantity
 from causalang.interpreter import kinds
 from causalang.interpreter.estimates import (
+    DIAGNOSTIC_EXAMPLE,
     DIAGNOSTIC_OPTIONS,
     OPTIONS,
     best_plan,
@@ -38,12 +39,6 @@ from causalang.messages import Message
 from causalang.messages.names import format_names
 from causalang.messages.numbers import format_percent
 
-_WORLD = """\
-age ~ Normal(50, 10)
-treated ~ Bernoulli(logistic((age - 50) / 15))
-health := 80 - 0.5 * age + 2 * treated + Normal(0, 3)
-simulate 2000
-"""  # not prose
 _MEANING = Message(
     "Leaving a confounder out of a regression biases it by an amount that two numbers fix: the "
     "share of the treatment's unexplained variance that it would explain, and the same for the "
@@ -87,7 +82,7 @@ class _Bound(NamedTuple):
         "treatment and the outcome that a confounder must explain to bring the effect to 0. It is "
         "for the coefficient of a linear regression, and comes with the E-value."
     ),
-    example=_WORLD + "sensitivity ATE(treated, health) with benchmark = age",
+    example=DIAGNOSTIC_EXAMPLE + "sensitivity ATE(treated, health) with benchmark = age",
     section="estimates",
     cost="data",
 )
@@ -95,9 +90,9 @@ def sensitivity(
     session: Session, quantity: Quantity, benchmark: frozenset[str] = frozenset(), **options: Any
 ) -> Result:
     plan, sample = _plan(session, quantity, options)
-    if strangers := benchmark.difference(plan.adjust):
+    if unadjusted := benchmark.difference(plan.adjust):
         problem = Message(
-            "{strangers:name} is not adjusted for, so it is no benchmark", strangers=min(strangers)
+            "{strangers:name} is not adjusted for, so it is no benchmark", strangers=min(unadjusted)
         )
         raise CausalError(
             "arguments", problem, Message("choose from {adjust:set}", adjust=plan.adjust)
@@ -226,25 +221,19 @@ def _details(plan: Plan, found: dict[str, Any]) -> list[Detail]:
     )
     significance = found["robustness_of_significance"]
     percent = format_percent(plan.common.level)
-    of_value, of_interval, ratio = (
-        found["e_value"],
-        found["e_value_of_interval"],
-        found["risk_ratio"],
-    )
+    both = {"of_value": found["e_value"], "of_interval": found["e_value_of_interval"]}
     e_values = (
         Message(
             "{of_value:.3g}, and {of_interval:.3g} for the interval; from a risk ratio of "
             "{ratio:.3g}",
-            of_value=of_value,
-            of_interval=of_interval,
-            ratio=ratio,
+            ratio=found["risk_ratio"],
+            **both,
         )
-        if ratio
+        if found["risk_ratio"]
         else Message(
             "{of_value:.3g}, and {of_interval:.3g} for the interval; approximately, from the "
             "standardised difference",
-            of_value=of_value,
-            of_interval=of_interval,
+            **both,
         )
     )
     return [
@@ -277,25 +266,17 @@ def _details(plan: Plan, found: dict[str, Any]) -> list[Detail]:
 
 def _table(plan: Plan, benchmark: str, bounds: list[_Bound]) -> Iterator[Block]:
     if bounds:
-        percent = format_percent(plan.common.level)
         headings = [
-            Message("a confounder as strong as"),
-            Message("of treatment"),
-            Message("of outcome"),
+            *(Message("a confounder as strong as"), Message("of treatment"), Message("of outcome")),
             Message("estimate"),
+            Message("{level:percent} low", level=plan.common.level),
+            Message("{level:percent} high", level=plan.common.level),
         ]
         rows = [
             [f"{b.times} × {benchmark}", f"{b.r2_treatment:.1%}", f"{b.r2_outcome:.1%}", *b[3:]]
             for b in bounds
         ]
-        yield Table(
-            [
-                *headings,
-                Message("{percent} low", percent=percent),
-                Message("{percent} high", percent=percent),
-            ],
-            rows,
-        )
+        yield Table(headings, rows)
     if len(bounds) < 3:
         yield Text(
             Message(

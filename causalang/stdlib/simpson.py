@@ -309,8 +309,8 @@ def decompose(session: Session, treatment: str, outcome: tree.Expr, **options: A
     found = (_true if is_true else _estimated)(session, treatment, outcome, options)
     parts = {
         "ate": found.ate,
-        "selection_bias": _less(found.raw, found.att),
-        "differential_effect": _less(found.att, found.ate),
+        "selection_bias": _difference(found.raw, found.att),
+        "differential_effect": _difference(found.att, found.ate),
         "raw": found.raw,
     }
 
@@ -349,7 +349,8 @@ def decompose(session: Session, treatment: str, outcome: tree.Expr, **options: A
     )
 
 
-def _less(a: float, b: float) -> float:
+def _difference(a: float, b: float) -> float:
+    """Exactly 0 where the two differ only by rounding."""
     return 0.0 if abs(a - b) <= 1e-12 * max(abs(a), abs(b)) else a - b
 
 

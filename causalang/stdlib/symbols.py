@@ -22,6 +22,7 @@ from causalang.expr.quantities import (
     Effect,
     Quantity,
     Simple,
+    column_name,
     is_potential,
     parts_of,
     potential,
@@ -118,7 +119,7 @@ def population_regression(session: Session, written: tree.Expr, term: tree.Expr 
     fit = model.project(
         model.linear(formula.outcome), [model.linear(x) for x in terms], formula.has_intercept
     )
-    labels = [x.name if isinstance(x, tree.Name) else unparse(x) for x in terms]
+    labels = list(map(column_name, terms))
     values = dict(zip(labels, map(algebra.as_value, fit.slopes), strict=True))
     if formula.has_intercept:
         values = {"intercept": algebra.as_value(fit.intercept)} | values
@@ -156,13 +157,16 @@ def population_regression(session: Session, written: tree.Expr, term: tree.Expr 
         tracer = PathTracer(LinearModel(model.system), ACTUAL)
         yield from _traced(_covariances(tracer, [formula.outcome], terms))
 
-    chosen = None if term is None else getattr(term, "name", None) or unparse(term)
-    if term is not None and chosen not in values:
-        message = Message("the regression has no term {label}", label=chosen)
-        hint = Message("its terms are {terms:list}", terms=list(values))
-        raise CausalError("unknown-name", message, hint, term.span)
-    operand = None if chosen is None else values[chosen]
+    if term and column_name(term) not in values:
+        raise no_such_term(term, list(values))
+    operand = values[column_name(term)] if term else None
     return Result(list(rows.values()), report, {"exact": True}, explain, operand=operand)
+
+
+def no_such_term(term: tree.Expr, labels: Sequence[str]) -> CausalError:
+    problem = Message("the regression has no term {label}", label=column_name(term))
+    hint = Message("its terms are {terms:list}", terms=labels)
+    return CausalError("unknown-name", problem, hint, term.span)
 
 
 def _held_effect(model: LinearModel, cause: str, outcome: str, held: Sequence[str]) -> Algebraic:
