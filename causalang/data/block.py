@@ -9,6 +9,7 @@ import numpy as np
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
+from causalang.expr.batched import as_array
 from causalang.expr.columns import Texts, is_missing
 from causalang.expr.evaluate import evaluate
 from causalang.expr.operators import NotFinite, not_a_column
@@ -92,7 +93,7 @@ class RowBlock:
         """The mask of the rows that have a value for each of the names, or for every column."""
         missing = np.zeros(len(self), bool)
         for name in self.columns if names is None else names:
-            missing |= is_missing(self[name])
+            missing = missing | is_missing(self[name])
         return ~missing
 
     def evaluate(self, expr: tree.Expr, rows: np.ndarray | None = None) -> Values:
@@ -121,7 +122,7 @@ class RowBlock:
             return Texts(np.broadcast_to(value.codes, len(self)), value.levels)
         if not isinstance(value, np.ndarray | int | float):
             raise not_a_column(expr)
-        value = np.asarray(value, float)
+        value = as_array(value, float)
         return value if value.shape == self.rows.shape else np.broadcast_to(value, len(self))
 
 

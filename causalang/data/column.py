@@ -102,18 +102,18 @@ def tally_all(whole: dict[str, bool], block: RowBlock) -> dict[str, Tally]:
 
 def distinct(values: np.ndarray, most: float) -> np.ndarray | None:
     """The different values in order, or None if there are more than `most`."""
-    if most < np.inf:
-        seen = set(values[:_GLANCE].tolist())
-        if len(seen) > most:
+    if most < np.inf and len(values) > _GLANCE:
+        if (seen := distinct(values[:_GLANCE], most)) is None:
             return None
         unseen = np.ones(len(values), bool)
         for value in seen:
-            unseen &= values != value
-        values = np.concatenate([list(seen), values[unseen]])
+            unseen = unseen & (values != value)
+        values = np.concatenate([seen, values[unseen]])
     ordered = np.sort(values, kind="stable" if values.dtype.kind == "i" else None)
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first] + 0 if first.sum() <= most else None  # adding 0 turns -0.0 into 0.0
+    is_new = ordered[1:] != ordered[:-1]
+    if np.count_nonzero(is_new) >= most:
+        return None
+    return np.concatenate([ordered[:1], ordered[1:][is_new]]) + 0  # which turns -0.0 into 0.0
 
 
 def classify(name: str, found: Tally, declared: str | None, spellings: dict[float, str]) -> Column:

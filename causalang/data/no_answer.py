@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalang.dsl.errors import CausalError
+from causalang.expr.batched import as_float
 from causalang.messages import Message
 
 _WIDTHS = range(2, 10)
@@ -49,7 +50,7 @@ def spread_of(numbers: np.ndarray) -> Spread:
     """For numbers with none missing."""
     codes: frozenset[float] = frozenset()
     ends = _ends(numbers)
-    if _CODES.intersection(ends):
+    if any(np.equal(_LISTED, end).any() for end in ends):
         is_code = np.isin(numbers, _LISTED)
         codes, numbers = frozenset(numbers[is_code].tolist()), numbers[~is_code]
         ends = _ends(numbers)
@@ -57,7 +58,7 @@ def spread_of(numbers: np.ndarray) -> Spread:
 
 
 def _ends(numbers: np.ndarray) -> tuple[float, float]:
-    return float(numbers.min(initial=np.inf)), float(numbers.max(initial=-np.inf))
+    return as_float(numbers.min(initial=np.inf)), as_float(numbers.max(initial=-np.inf))
 
 
 def error_for(spreads: Mapping[str, Spread]) -> CausalError:

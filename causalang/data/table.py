@@ -21,6 +21,7 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.source import Span
 from causalang.dsl.spelling import closest
 from causalang.dsl.unparse import unparse
+from causalang.expr.batched import as_array
 from causalang.expr.columns import Texts
 from causalang.expr.evaluate import leaves
 from causalang.expr.lineage import PREDICTIONS, Prediction
@@ -195,7 +196,7 @@ class ArraySource(DataSource):
         values = self._columns[column]
         if isinstance(values, Texts):
             return from_texts(values)
-        return Decoded(np.asarray(values, float), {})
+        return Decoded(as_array(values, float), {})
 
 
 def from_texts(texts: Texts) -> Decoded:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import expm1, hypot, log1p, sqrt
+from math import expm1, hypot, log1p
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Rows, Sample, cluster_keys
+from causalang.expr.batched import larger, sqrt
 from causalang.messages import Message
 from causalang.stats.codes import codes_of, departs
 from causalang.stats.margins import Margins, symmetric, wilson
@@ -82,13 +83,14 @@ class Arms:
     def by_borrowing(self, estimate: Estimate, se: float) -> tuple[Margins, Group] | None:
         """Wider towards a tail that the large arm shows, and the small one may have missed."""
         signs, sizes = self.plan.estimand.signs, self.sample.sizes
-        small, large = sorted(ARMS, key=sizes.__getitem__)
-        if small not in signs or sizes[large] < _SMALLER * sizes[small]:
+        uneven = ((a, b) for a, b in (ARMS, ARMS[::-1]) if sizes[b] >= _SMALLER * sizes[a])
+        small, large = next(uneven, (None, ARMS[0]))
+        if small is None or small not in signs:
             return None
         own, other = self._outcome[small], self._outcome[large]
         ratio = own.units / other.units if large in signs else 0
         passed_on = (1 - ratio**2) / (1 + ratio) ** 1.5 / sqrt(own.units)  # of an arm's skewness
-        least = max(_SKEWED / max(passed_on, 1e-9), 3 * sqrt(6 / other.units))
+        least = larger(_SKEWED / larger(passed_on, 1e-9), 3 * sqrt(6 / other.units))
         if abs(other.skewness) < least or own.carriers > _FEW_CARRY:
             return None
         variance = other.squares / other.units * own.units / sizes[small] ** 2

@@ -22,7 +22,7 @@ from causalang.estimation.plan import Plan, Request
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import Texts, is_missing
 from causalang.expr.quantities import variables_in
-from causalang.stats.codes import departs, scrambled
+from causalang.stats.codes import scrambled
 
 FEWEST_IN_AN_ARM = 5
 _BY_CHANCE = 1e-5  # for one column, of which a table may have hundreds
@@ -162,26 +162,26 @@ def _not_ruled_out(table: DataTable, treatment: str | None, names: list[str]) ->
         with suppress(CausalError):
             values = some.head([name], _EXCERPT)[name]
             known = ~(is_missing(values) | is_missing(levels))
-            distinct, codes = np.unique(keys_of(values)[known], return_inverse=True)
-            if len(codes) and departs(levels[known], codes).any():
+            order = np.argsort(keys := keys_of(values)[known])
+            keys, given = keys[order], keys_of(levels)[known][order]
+            repeats, steps = keys[1:] == keys[:-1], given[1:] - given[:-1]
+            if (repeats & (steps != 0)).any():
                 continue
-            if _is_recoding(values, levels, known):
+            if Texts not in (type(values), type(levels)) and _is_recoding(repeats, steps):
                 continue
             is_all = not table.streamed and len(table.source.rows) <= _EXCERPT
-            is_measured = not isinstance(values, Texts) and (distinct % 1).any()
+            is_measured = not isinstance(values, Texts) and (keys % 1).any()
             is_costly = isinstance(values, Texts) and table.streamed and table.size > _MOST_TEXTS
-            if len(distinct) < len(codes) or not (is_all or is_measured or is_costly):
+            if repeats.any() or not (is_all or is_measured or is_costly):
                 left.append(name)
     return left
 
 
-def _is_recoding(values: Values, levels: Values, known: np.ndarray) -> bool:
-    """Whether a number rises or falls strictly with a dose, as its square or its logarithm does."""
-    if isinstance(values, Texts) or isinstance(levels, Texts):
-        return False
-    firsts = np.unique(values[known], return_index=True)[1]
-    steps = np.diff(levels[known][firsts])
-    return len(firsts) >= 2 * FEWEST_IN_AN_ARM and bool((steps > 0).all() or (steps < 0).all())
+def _is_recoding(repeats: np.ndarray, steps: np.ndarray) -> bool:
+    """Whether a number rises or falls strictly with a dose, as its square or its logarithm does.
+    In the number's order, these are where it stays the same, and how the dose moves."""
+    is_steady = (repeats | (steps > 0)).all() or (repeats | (steps < 0)).all()
+    return bool(is_steady and np.count_nonzero(~repeats) + 1 >= 2 * FEWEST_IN_AN_ARM)
 
 
 def _readable(table: DataTable, names: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ from causalang.estimation.models import (
 )
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.sample import Range, Rows, Sample
+from causalang.expr.batched import as_array
 from causalang.messages import Message
 from causalang.messages.names import format_name
 from causalang.stats.glm import products
@@ -35,11 +36,11 @@ def dose_response(plan: Plan, sample: Sample, held: Sequence[str] = ()) -> Estim
     check_varies(plan, sample, model)
 
     def change(rows: Rows) -> np.ndarray:
-        return np.sum([sign * model.predict(world) for sign, world in worlds(plan, rows)], axis=0)
+        return as_array(sum(sign * model.predict(world) for sign, world in worlds(plan, rows)))
 
     def sums(rows: Rows) -> tuple[float, np.ndarray]:
         gradient = sum(model.gradient(w, sign * rows.counts) for sign, w in worlds(plan, rows))
-        return rows.counts @ change(rows), np.asarray(gradient)
+        return rows.counts @ change(rows), as_array(gradient)
 
     n = sample.sizes["everyone"]  # which weights for lost outcomes make a fraction
     total, rise = sample.sum(sums)

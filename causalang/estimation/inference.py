@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from math import inf, isfinite, isnan
+from math import inf
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from causalang.estimation.smooth import CurveOptions
 from causalang.estimation.subgroups import Subgroups
 from causalang.estimation.tasks import Task, task_for
 from causalang.estimation.thresholds import to_rd
+from causalang.expr.batched import as_float, isfinite, isnan
 from causalang.expr.quantities import Effect, Quantity, Simple, column_name, parts_of
 from causalang.messages import Message
 from causalang.stats.bootstrap import percentile_interval
@@ -53,7 +54,7 @@ class Inference:
 
     @property
     def value(self) -> float:
-        return float(self.estimate.value)
+        return as_float(self.estimate.value)
 
     @property
     def low(self) -> float:
@@ -184,7 +185,7 @@ def _with_interval(
         se, df, clusters = spread.se, spread.df, spread.clusters
     if not (isfinite(value) and isfinite(se)):
         raise too_large()
-    se, df = float(se), min([estimate.df or df, *(part.df for part in parts)])
+    se, df = as_float(se), min([estimate.df or df, *(part.df for part in parts)])
     known = [(PartEstimate(p.sample, p.estimate, p.se), p.interval.margins) for p in parts]
     interval = interval_of(task, sample, estimate, se, df, level, known)
     if clusters and spread.cancelled is not None and spread.cancelled[0]:

@@ -15,6 +15,7 @@ from causalang.estimation.sample import Sample
 from causalang.estimation.smooth import CurveOptions
 from causalang.estimation.tails import cluster_sizes, skewness_of
 from causalang.estimation.tasks import Task
+from causalang.expr.batched import as_array, as_float, larger, smaller
 from causalang.expr.evaluate import evaluate, leaves
 from causalang.expr.quantities import Arithmetic, Effect, Measure, Simple
 from causalang.messages import Message
@@ -66,13 +67,13 @@ def interval_of(
     parts: Sequence[tuple[PartEstimate, Margins]],
 ) -> Interval:
     """A repair is added to the estimate's details."""
-    value = float(estimate.value)
+    value = as_float(estimate.value)
     usual, (least, most) = symmetric(value, se), _possible(task, sample, value)
     choice = _choose(task, sample, estimate, se, df, parts)
     low, high = usual.ends(critical_value(level, df))
     p = p_value((value - choice.null) / se, df) if se else float(value == choice.null)
     ends = choice.margins.ends(critical_value(level, choice.df))
-    moved = max(abs(ends[0] - low), abs(ends[1] - high))
+    moved = larger(abs(ends[0] - low), abs(ends[1] - high))
     is_impossible = moved > 0 and (low < least or high > most)
     is_repaired = is_impossible or moved > choice.negligible * se
     if estimate.interval:
@@ -84,9 +85,9 @@ def interval_of(
         if is_repaired:
             (low, high), p = ends, p_value(choice.margins.distance_to(choice.null), choice.df)
             estimate.details += [(Message("Interval"), choice.reason)] if choice.reason else []
-        low, high = max(low, least), min(high, most)
+        low, high = larger(low, least), smaller(high, most)
     p = p if estimate.p is None else estimate.p
-    numbers = float(low), float(high), float(p), float(choice.df)
+    numbers = as_float(low), as_float(high), as_float(p), as_float(choice.df)
     return Interval(*numbers, choice.margins, choice.null, is_repaired)
 
 
@@ -98,7 +99,7 @@ def _choose(
     df: float,
     parts: Sequence[tuple[PartEstimate, Margins]],
 ) -> _Choice:
-    value, plan = float(estimate.value), task.plan
+    value, plan = as_float(estimate.value), task.plan
     if task.arithmetic:
         own = [margins for part, margins in parts if part.estimate.interval]
         is_bounded = all(isfinite(sum(margins.at(1))) for margins in own)
@@ -140,7 +141,7 @@ def _of_mean(sample: Sample, estimate: Estimate, se: float, df: float) -> _Choic
 
 
 def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
-    plan, sample, value = arms.plan, arms.sample, float(estimate.value)
+    plan, sample, value = arms.plan, arms.sample, as_float(estimate.value)
     choice = _Choice(symmetric(value, se), df)
     if sample.reader.cluster and not plan.options.indices:  # a panel has its own rule
         se, df = arms.with_few_clusters(se, df)
@@ -151,7 +152,7 @@ def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
         return choice
     if levels := _two_values(sample):
         margins = arms.by_events(value, se, levels)
-        gaps = np.subtract(margins.at(2), choice.margins.at(2))
+        gaps = as_array(margins.at(2)) - as_array(choice.margins.at(2))
         if sample.reader.cluster and np.abs(gaps).max() < _NEGLIGIBLE * se:
             return choice
         return _Choice(margins, df, _RARE)
@@ -173,10 +174,10 @@ def _two_values(sample: Sample) -> tuple[float, float] | None:
     if len(values) != 1:
         return (
             (0, 1)
-            if values.keys() == {0, 1} and _is_event(sample, outcome)
+            if tuple(values) == (0, 1) and _is_event(sample, outcome)
             else sample.outcome_levels
         )
-    return (0, 1) if values.keys() <= {0, 1} and _is_event(sample, outcome) else None
+    return (0, 1) if set(values) <= {0, 1} and _is_event(sample, outcome) else None
 
 
 def _is_event(sample: Sample, outcome: tree.Expr) -> bool:

@@ -11,6 +11,7 @@ from causalang.dsl.errors import CausalError
 from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate
 from causalang.estimation.sample import Reader, Rows, Sample
+from causalang.expr.batched import as_array, as_float
 from causalang.messages import Message
 from causalang.stats.glm import products
 
@@ -23,7 +24,7 @@ def moment(kind: str, sample: Sample) -> Estimate:
         mean = PlainMeans.of(sample, {"everyone": 1})
         return Estimate(mean.value, mean)
     n = sample.n
-    means = np.array(sample.sum(lambda rows: [rows.counts @ y for y in rows.outcomes])) / n
+    means = as_array(sample.sum(lambda rows: [rows.counts @ y for y in rows.outcomes])) / n
     if n < 2:
         raise CausalError(
             "too-few-rows",
@@ -32,7 +33,7 @@ def moment(kind: str, sample: Sample) -> Estimate:
         )
 
     def centred(rows: Rows) -> np.ndarray:
-        return np.array(rows.outcomes) - means[:, None]
+        return as_array(rows.outcomes) - means[:, None]
 
     spread = sample.sum(lambda rows: products(centred(rows).T, rows.counts)) / n
     if kind != "Corr":
@@ -47,7 +48,7 @@ def moment(kind: str, sample: Sample) -> Estimate:
     if (sizes <= 1e-14 * np.abs(means)).any():
         problem = Message("one of the two does not vary in these rows, so there is no correlation")
         raise CausalError("not-finite", problem, Message("`describe` shows each column's spread"))
-    correlation = float(np.clip(spread[0, 1] / sizes.prod(), -1, 1))
+    correlation = as_float(np.clip(spread[0, 1] / sizes.prod(), -1, 1))
 
     def of_correlation(rows: Rows) -> np.ndarray:
         a, b = centred(rows) / sizes[:, None]

@@ -8,7 +8,7 @@ few such units. With more, or with a handful of weights, the estimate is refused
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import log, prod, sqrt
+from math import log, prod
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -22,6 +22,7 @@ from causalang.estimation.models import design_for
 from causalang.estimation.plan import Checked, Detail, Plan
 from causalang.estimation.propensity import ARMS, Propensity
 from causalang.estimation.sample import Range, Rows, Sample
+from causalang.expr.batched import as_array, as_float, in_any_round, larger, smaller, sqrt
 from causalang.expr.coding import level_codes
 from causalang.messages import Message, Prose
 from causalang.messages.names import format_literal, format_name, format_settings
@@ -120,16 +121,16 @@ def is_strained(overlap: Checked, sample: Sample) -> bool:
 def most_carried(size: float) -> float:
     """The units of a population that can lie wholly outside an arm's reach. Were their effect off
     by a standard deviation of the outcome, that would move the answer by about half its error."""
-    return min(sqrt(size), _MOST_CARRIED * size)
+    return smaller(sqrt(size), _MOST_CARRIED * size)
 
 
 def beyond_reach(own: np.ndarray, others: np.ndarray, size: float) -> float:
     """The `others` whose chance is slighter than that of all but a few of an arm's `own` units, if
     they are too many to carry; else 0. Both are counted on the rungs of the `LADDER`."""
-    rungs = int((np.cumsum(own) < _FEW).sum())
-    slight, none = others[:rungs].sum(), others[:rungs] @ (LADDER[:rungs] <= _NEXT_TO_NONE * 1.001)
-    most_slight = min(max(2 * sqrt(size), _MOST_SLIGHT * size), _MOST_CARRIED * size)
-    return float(slight) if none > most_carried(size) or slight > most_slight else 0.0
+    beyond = others * (np.cumsum(own) < _FEW)
+    slight, none = beyond.sum(), beyond @ (LADDER <= _NEXT_TO_NONE * 1.001)
+    most_slight = smaller(larger(2 * sqrt(size), _MOST_SLIGHT * size), _MOST_CARRIED * size)
+    return as_float(slight) if none > most_carried(size) or slight > most_slight else 0.0
 
 
 def _judge(plan: Plan, sample: Sample, propensity: Propensity, is_weighted: bool) -> _Judged:
@@ -156,11 +157,11 @@ def _judge(plan: Plan, sample: Sample, propensity: Propensity, is_weighted: bool
     problems = []
     for arm in carried:
         reach = reaches[arm]
-        rungs = int((np.cumsum(reach.own) < _FEW).sum())
-        slight = reach.others[:rungs].sum()
         carried[arm] = reach.others @ (np.cumsum(reach.own) == 0) + reach.rare
         most_rare = _MOST_RARE * size
         if beyond_reach(reach.own, reach.others, size) or reach.rare > most_rare:
+            rungs = int((np.cumsum(reach.own) < _FEW).sum())
+            slight = reach.others[:rungs].sum()
             highest = LADDER[rungs - 1] if slight and reach.rare <= most_rare else 0
             example = sample.sum(partial(views[arm].example, plan.adjust, highest))
             problems.append(no_counterpart(plan, arm, slight + reach.rare, example[min(example)]))
@@ -171,7 +172,7 @@ def _judge(plan: Plan, sample: Sample, propensity: Propensity, is_weighted: bool
             if gap.is_rule or len(columns) == len(plan.adjust):
                 carried[arm] = max(carried[arm], gap.units)
         effective = _effective(reach.weights[0 if plan.terms_named else 1])
-        if is_weighted and effective < min(HANDFUL, sample.units[arm] / 5):
+        if is_weighted and effective < smaller(HANDFUL, sample.units[arm] / 5):
             problem = Message(
                 "the answer would rest on a handful of weights: the {size:,.0f} units where "
                 "{where} count as {effective:.2g}",
@@ -184,7 +185,7 @@ def _judge(plan: Plan, sample: Sample, propensity: Propensity, is_weighted: bool
 
 
 def _effective(sums: np.ndarray) -> float:
-    return float(sums[0] ** 2 / sums[1]) if sums[1] else 0.0
+    return as_float(sums[0] ** 2 / sums[1]) if sums[1] else 0.0
 
 
 def _codes(rows: Rows, column: Column) -> np.ndarray:
@@ -195,7 +196,7 @@ def _level_sizes(columns: Sequence[Column], rows: Rows) -> list[np.ndarray]:
     """For each column, the units at each level: in the two arms, and in all."""
     amounts = [*(rows.counts * rows.member(arm) for arm in ARMS), rows.counts]
     coded = ((_codes(rows, column), len(column.levels)) for column in columns)
-    return [np.array([np.bincount(codes, each, k) for each in amounts]) for codes, k in coded]
+    return [as_array([np.bincount(codes, each, k) for each in amounts]) for codes, k in coded]
 
 
 def _absent(
@@ -226,19 +227,19 @@ class _View:
     def reach(self, capped: Propensity, rows: Rows) -> _Reach:
         propensity, member, counts = self.propensity, rows.member(self.arm), rows.counts
         chances = propensity.chance(rows, self.arm) / self.share
-        low = np.flatnonzero(chances <= _SLIGHT)
+        low = np.flatnonzero(in_any_round(chances <= _SLIGHT))
         rungs, (is_rare, is_other) = np.searchsorted(LADDER, chances[low]), self._outside(rows)
         weights = propensity.weights(rows, self.arm)
         return _Reach(
             _range(propensity, self.arm, rows),
-            np.array(
+            as_array(
                 [
                     [counts @ w, rows.squared_counts @ w**2]
                     for w in (weights, weights.clip(0, capped.caps[self.arm]))
                 ]
             ),
-            np.bincount(rungs, rows.block.frequencies[low] * member[low], len(LADDER)),
-            np.bincount(rungs, counts[low] * is_other[low], len(LADDER)),
+            np.bincount(rungs, rows.block.frequencies[low] * member[low], len(LADDER) + 1)[:-1],
+            np.bincount(rungs, counts[low] * is_other[low], len(LADDER) + 1)[:-1],
             counts @ is_rare,
         )
 
@@ -307,7 +308,8 @@ def has_common_range(sample: Sample, propensity: Propensity) -> bool:
 
 
 def _range(propensity: Propensity, arm: Group, rows: Rows) -> Range:
-    return Range.of(propensity.fit.predict(rows).compress(rows.member(arm) > 0))
+    chances, member = propensity.fit.predict(rows), rows.member(arm)
+    return Range(as_float((chances + (1 - member)).min()), as_float((chances * member).max()))
 
 
 def _way_forward(plan: Plan, sample: Sample, propensity: Propensity) -> Message:

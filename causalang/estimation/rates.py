@@ -34,7 +34,7 @@ def _are_rates(sample: Sample) -> bool:
     census, values = sample.census, sample.census.outcome_values
     if not sample.reader.arms or sample.n < _MANY_UNITS * census.height or not census.first:
         return False
-    if min(values) < 0 or max(values) > 1 or values.keys() <= {0, 1}:
+    if min(values) < 0 or max(values) > 1 or set(values) <= {0, 1}:
         return False
     first = sample.reader.read(census.first.block).y
     return len(np.unique(first)) > _MOSTLY * len(first)

@@ -19,6 +19,7 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
 from causalang.estimation.sample import cluster_keys
 from causalang.estimation.units import Suspect, widest
+from causalang.expr.batched import as_array, as_float, larger
 from causalang.messages import Message
 from causalang.messages.names import first_few
 from causalang.stats.codes import codes_of
@@ -59,7 +60,7 @@ class Regression(NamedTuple):
 
     @property
     def r2(self) -> float | None:
-        return max(0.0, 1 - self.residual / self.total) if self.total else None
+        return larger(0.0, 1 - self.residual / self.total) if self.total else None
 
     @property
     def adjusted_r2(self) -> float | None:
@@ -174,9 +175,9 @@ def _wald(values: np.ndarray, covariance: np.ndarray) -> float | None:
     if not len(values) or not errors.all():
         return None
     correlation, t = covariance / np.outer(errors, errors), values / errors
-    if np.linalg.matrix_rank(correlation, 1e-12, hermitian=True) < len(t):
+    if np.linalg.eigvalsh(correlation)[0] <= 1e-12:
         return None
-    return float(t @ np.linalg.solve(correlation, t) / len(t))
+    return as_float(t @ np.linalg.inv(correlation) @ t / len(t))
 
 
 def _refuse_collinear(gram: np.ndarray, n: int, columns: list[Coefficient]) -> None:
@@ -215,12 +216,12 @@ def _linear(batch: WeightedRows, has_intercept: bool) -> tuple[GLM, float, float
     matrix, y, counts = batch
     with np.errstate(over="ignore", invalid="ignore"):
         centre = (y[0] if np.ptp(y) == 0 else counts @ y / counts.sum()) * has_intercept
-        total = float(counts @ (y - centre) ** 2)
+        total = as_float(counts @ (y - centre) ** 2)
     if not np.isfinite(total):
         raise too_large()
     model = fit_batch(WeightedRows(matrix, y - centre, counts))
     model.coefficients[0] += centre
-    return model, total, float(counts @ model.score(matrix, y) ** 2)
+    return model, total, as_float(counts @ model.score(matrix, y) ** 2)
 
 
 def _as_event(outcome: np.ndarray, expr: tree.Expr) -> np.ndarray:
@@ -251,6 +252,6 @@ def _logit(batch: WeightedRows) -> tuple[GLM, float, float]:
             ),
             Message("merge rare levels, leave out the term that does it, or leave out `family`"),
         )
-    arms = np.array([counts @ y, counts @ (1 - y)])
+    arms = as_array([counts @ y, counts @ (1 - y)])
     losses = np.logaddexp(0, (1 - 2 * y) * (matrix @ model.coefficients))
-    return model, -2 * float(arms @ np.log(arms / arms.sum())), 2 * float(counts @ losses)
+    return model, -2 * as_float(arms @ np.log(arms / arms.sum())), 2 * as_float(counts @ losses)

@@ -1,6 +1,6 @@
 """The rows of a table that one estimate uses, with their arms and outcome, and sums over them."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
@@ -14,6 +14,7 @@ from causalang.data.column import Column
 from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.estimation.estimands import Group, Regime
+from causalang.expr.batched import as_array, as_float
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import Texts, is_missing, numbers
 from causalang.expr.contrasts import Level
@@ -84,14 +85,12 @@ class Reader:
         undecided = np.zeros(len(block), bool)
         for condition in self.given:
             holds = numbers(block.evaluate(condition, wanted), condition)
-            wanted &= holds != 0
-            undecided |= np.isnan(holds)
-        undecided &= wanted
-        wanted &= ~undecided
+            wanted, undecided = wanted & (holds != 0), undecided | np.isnan(holds)
+        wanted, undecided = wanted & ~undecided, wanted & undecided
         complete = block.complete(self.required)
         values = [numbers(block.evaluate(expr, wanted & complete), expr) for expr in self.outcomes]
         for column in values:
-            complete &= ~np.isnan(column)
+            complete = complete & ~np.isnan(column)
         used, incomplete = wanted & complete, wanted & ~complete
         if used.all():
             return self._weighted(Rows(self, block, values, used, incomplete))
@@ -131,7 +130,7 @@ class Reader:
             known = block.complete(name for name, _ in self.arms.get("treated", ()))
             return known & ~self.member(block, "treated")
         for name, level in self.arms.get(group, ()):
-            inside &= is_level(block[name], level)
+            inside = inside & is_level(block[name], level)
         return inside
 
 
@@ -176,7 +175,7 @@ class Rows:
     def t(self) -> np.ndarray:
         """A numeric treatment itself; else 1 in the treated arm and 0 elsewhere."""
         if self.reader.numeric and self.reader.treatment:
-            return np.asarray(self.columns[self.reader.treatment])
+            return as_array(self.columns[self.reader.treatment])
         return self.member("treated")
 
     @property
@@ -195,7 +194,7 @@ class Rows:
         """The counts, with 0 at a level of the treatment that is in neither arm."""
         if self.reader.numeric:
             return self.counts
-        return np.asarray(self.counts * (self.member("treated") + self.member("control")))
+        return as_array(self.counts * (self.member("treated") + self.member("control")))
 
     def member(self, group: Group) -> np.ndarray:
         """1 for the rows in the group, and 0 for the others."""
@@ -225,7 +224,7 @@ class Rows:
 
 
 def values_in(name: str, rows: Rows) -> np.ndarray:
-    return np.asarray(rows.columns[name])
+    return as_array(rows.columns[name])
 
 
 def cluster_keys(block: RowBlock, name: str) -> np.ndarray:
@@ -239,8 +238,8 @@ def cluster_keys(block: RowBlock, name: str) -> np.ndarray:
 def is_level(values: np.ndarray | Texts, level: Level | None) -> np.ndarray:
     """The mask of the rows that hold a level."""
     if isinstance(values, Texts):
-        return np.asarray(values.codes == values.levels.index(str(level)))
-    return np.asarray(values == level)
+        return as_array(values.codes == values.levels.index(str(level)))
+    return as_array(values == level)
 
 
 @dataclass(frozen=True)
@@ -252,10 +251,33 @@ class Range:
 
     @staticmethod
     def of(values: np.ndarray) -> "Range":
-        return Range(float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
+        return Range(as_float(values.min(initial=np.inf)), as_float(values.max(initial=-np.inf)))
 
     def __add__(self, other: "Range") -> "Range":
         return Range(min(self.low, other.low), max(self.high, other.high))
+
+
+@dataclass(frozen=True)
+class FewValues:
+    """The least and the greatest of some numbers, and one between them if there is any."""
+
+    values: tuple[float, ...] = ()
+
+    @staticmethod
+    def of(column: np.ndarray) -> "FewValues":
+        low, high = column.min(), column.max()
+        between = (column > low) & (column < high)
+        others = [column[between.argmax()], high] if between.any() else [high] * bool(low < high)
+        return FewValues(tuple(map(as_float, [low, *others])))
+
+    def __add__(self, other: "FewValues") -> "FewValues":
+        return FewValues.of(np.array([*self, *other])) if other else self
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.values)
+
+    def __len__(self) -> int:
+        return len(self.values)
 
 
 @dataclass
@@ -275,7 +297,7 @@ class SampleCounts(NamedTuple):
     missing: dict[str, int]  # among the dropped rows, by column
     undecided: int  # rows that may or may not be in the subgroup
     height: int  # the rows themselves, however many units each stands for
-    outcome_values: dict[float, int]  # all of them if there are two; else any three or more
+    outcome_values: FewValues
     first: FirstRows | None
     powers: PowerSums | None = None  # of the outcome, where they would cost a pass of their own
 
@@ -414,19 +436,19 @@ class Sample:
 
 def _census(rows: Rows) -> SampleCounts:
     groups: list[Group] = ["everyone", "treated", "control"] if rows.reader.arms else ["everyone"]
-    sizes = {group: float(rows.counts @ rows.member(group)) for group in groups}
+    sizes = {group: as_float(rows.counts @ rows.member(group)) for group in groups}
     units = sizes
     if rows.reader.scale:
-        units = {group: float(rows.block.frequencies @ rows.member(group)) for group in groups}
+        units = {group: as_float(rows.block.frequencies @ rows.member(group)) for group in groups}
     dropped: dict[Group, float] = {}
     missing = {}
     if lost := rows.left_out:
         dropped = {group: lost.count(rows.reader.member(lost, group)) for group in groups}
         missing = {name: lost.count(is_missing(values)) for name, values in lost.columns.items()}
     if not len(rows):
-        return SampleCounts(sizes, units, dropped, missing, rows.undecided, 0, {}, None)
+        return SampleCounts(sizes, units, dropped, missing, rows.undecided, 0, FewValues(), None)
     first = FirstRows(rows.block.take(slice(_PILOT)))
-    values = _few_values(rows.y) if rows.outcomes else {}
+    values = FewValues.of(rows.y) if rows.outcomes else FewValues()
     return SampleCounts(sizes, units, dropped, missing, rows.undecided, len(rows), values, first)
 
 
@@ -436,12 +458,6 @@ def _census_with_powers(rows: Rows) -> SampleCounts:
 
 def _powers(rows: Rows) -> PowerSums:
     return PowerSums.of_members(rows.y, rows.counts, [*map(rows.member, rows.reader.groups)])
-
-
-def _few_values(column: np.ndarray) -> dict[float, int]:
-    low, high = column.min(), column.max()
-    between = (column > low) & (column < high)
-    return dict.fromkeys(map(float, (low, high, column[between.argmax()])), 1)
 
 
 def _one_thread() -> AbstractContextManager[object]:

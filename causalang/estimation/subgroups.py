@@ -19,7 +19,7 @@ from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.cells import TableCell
 from causalang.estimation.estimands import Group
-from causalang.estimation.sample import FirstRows, Reader, Sample, SampleCounts
+from causalang.estimation.sample import FewValues, FirstRows, Reader, Sample, SampleCounts
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import is_missing
 from causalang.expr.quantities import Arithmetic, Quantity, variables_in
@@ -294,7 +294,7 @@ def _summaries(layout: _Layout, groups: Sequence[Group], total: _Totals) -> list
             {name: round(units[place]) for name, units in missing.items() if has_lost},
             round(undecided[place]),
             round(sizes["everyone"] if total.heights is None else total.heights[place]),
-            {value: 1 for value in values if value == value},
+            FewValues(tuple(sorted({value for value in values if value == value}))),
             None,
         )
         summaries.append((census, by_group))

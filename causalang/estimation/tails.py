@@ -1,12 +1,13 @@
 """What makes the error of one mean far from normal: a long tail, or uneven clusters."""
 
-from math import sqrt
+from functools import reduce
 
 import numpy as np
 
 from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate
 from causalang.estimation.sample import Rows, Sample
+from causalang.expr.batched import as_array, as_float, larger, sqrt
 from causalang.stats.sandwich import ClusterSums, cluster_sums
 
 _SKEWED = 0.2  # an estimate with this skewness has a t interval that loses a point of coverage
@@ -21,7 +22,7 @@ def skewness_of(sample: Sample, estimate: Estimate, se: float) -> float:
     """That of the estimate itself, where it is enough to cost coverage, beyond chance; else 0."""
     influence, reader = estimate.influence, sample.reader
     units = sample.units.get("treated", sample.n)
-    farthest = max(abs(value - estimate.value) for value in sample.census.outcome_values)
+    farthest = reduce(larger, (abs(v - estimate.value) for v in sample.census.outcome_values))
     if isinstance(influence, PlainMeans) and influence.needs_no_rows(sample):
         (shape,) = influence.of_influence.values()
         return _if_real(shape.squares, shape.cubes, shape.units)
@@ -33,7 +34,7 @@ def skewness_of(sample: Sample, estimate: Estimate, se: float) -> float:
         if reader.cluster:
             return _by_cluster(rows, shares)
         factors = 1 if rows.factors is None else rows.factors
-        return np.array([rows.counts / factors @ (shares * factors) ** k for k in (2, 3)])
+        return as_array([rows.counts / factors @ (shares * factors) ** k for k in (2, 3)])
 
     total = sample.sum(sums) if callable(influence) else sums(sample.whole())
     if isinstance(total, ClusterSums):
@@ -43,8 +44,8 @@ def skewness_of(sample: Sample, estimate: Estimate, se: float) -> float:
 
 
 def _if_real(squares: float, cubes: float, units: float) -> float:
-    skewness = float(cubes / squares / sqrt(squares)) if squares > 0 else 0.0
-    return skewness if abs(skewness) > max(_SKEWED, _BEYOND_CHANCE / units) else 0.0
+    skewness = as_float(cubes / squares / sqrt(squares)) if squares > 0 else 0.0
+    return skewness if abs(skewness) > larger(_SKEWED, _BEYOND_CHANCE / units) else 0.0
 
 
 def _by_cluster(rows: Rows, values: np.ndarray) -> ClusterSums:

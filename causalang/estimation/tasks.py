@@ -243,7 +243,7 @@ def _centred(request: Request, expr: tree.Expr) -> tuple[tree.Expr, float]:
         return expr, 0
     check_outcome(table, expr)
     sample = Sample(table, Reader((), (expr,)))
-    if not sample.n or sample.census.outcome_values.keys() <= {0, 1}:
+    if not sample.n or set(sample.census.outcome_values) <= {0, 1}:
         return expr, 0
     mean = float(moment("E", sample).value)
     spread = max(abs(value - mean) for value in sample.census.outcome_values)

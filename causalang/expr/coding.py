@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from causalang.expr.batched import as_array
 from causalang.expr.columns import Texts
 
 
 def keys_of(column: Any) -> np.ndarray:
     """Numbers that are equal just where the values are."""
-    return column.codes if isinstance(column, Texts) else np.asarray(column)
+    return column.codes if isinstance(column, Texts) else as_array(column)
 
 
 def values_of(column: Any, keys: np.ndarray) -> list[Any]:

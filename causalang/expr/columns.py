@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from causalang.dsl import tree
+from causalang.expr.batched import as_array, look_up
 from causalang.expr.contrasts import or_use_codes
 from causalang.expr.operators import ARITHMETIC, COMPARISONS, no_finite_value, wrong_type, yes_or_no
 from causalang.messages import Message
@@ -39,7 +40,7 @@ class Texts:
     def recoded(self, levels: tuple[str, ...]) -> np.ndarray:
         """The codes under another list of levels, which holds all of these."""
         position = {level: code for code, level in enumerate(levels)}
-        return np.array([*(position[level] for level in self.levels), -1])[self.codes]
+        return look_up(np.array([*(position[level] for level in self.levels), -1]), self.codes)
 
 
 def _logistic(x: Any) -> Any:
@@ -94,7 +95,7 @@ def numbers(value: Any, expr: tree.Expr) -> np.ndarray:
                 level=value.levels[0],
             )
         raise wrong_type(expr, Message("a number is needed"), hint)
-    return np.asarray(value, dtype=float)
+    return as_array(value, float)
 
 
 def is_missing(value: Any) -> Any:

@@ -5,6 +5,7 @@ or `Texts`; see `columns`, which is loaded only when one turns up.
 """
 
 import math
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -124,7 +125,7 @@ def _apply_to_single(operator: str, values: list[Any], expr: tree.Expr) -> Any:
             )
     try:
         result = math.pow(left, right) if operator == "^" else ARITHMETIC[operator](left, right)
-        if math.isfinite(result):
+        if abs(result) <= sys.float_info.max:
             return result if abs(result) < _LARGEST_EXACT else float(result)
     except (ArithmeticError, ValueError):
         pass
@@ -148,7 +149,7 @@ def _compare(operator: str, left: Any, right: Any, expr: tree.Expr) -> bool:
             ),
         )
     if isinstance(left, int | float) and (left % 1 or right % 1):
-        right = left if math.isclose(left, right, rel_tol=_ROUNDING) else right
+        right = left if abs(left - right) <= _ROUNDING * abs(left) < math.inf else right
     return bool(COMPARISONS[operator](left, right))
 
 

@@ -131,7 +131,7 @@ def _answer_expression(session: Session, expr: tree.Expr) -> Result:
 def plain(value: Any) -> Any:
     """The value as JSON holds it: a set is a sorted list."""
     for sort in (str, bool, int, float):
-        if isinstance(value, sort):
+        if issubclass(type(value), sort):  # a batched number is left as it is
             return sort(value)
     if isinstance(value, Symbolic):
         return str(value)

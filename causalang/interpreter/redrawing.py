@@ -18,6 +18,7 @@ from causalang.estimation.estimands import Regime
 from causalang.estimation.inference import checked_task
 from causalang.estimation.sample import Sample, is_level
 from causalang.estimation.tasks import Task
+from causalang.expr.batched import as_float
 from causalang.expr.columns import numbers
 from causalang.expr.lineage import columns_of
 from causalang.expr.quantities import Arithmetic, parts_of, potential
@@ -44,8 +45,8 @@ class SimulatedUnits:
     seed: object
     every = None  # its assignments are never listed
 
-    def __call__(self, number: int) -> DataSource:
-        return draw(replace(self.simulation, redrawn=(self.treatment, (self.seed, number))))
+    def __call__(self, number: int) -> Simulation:
+        return replace(self.simulation, redrawn=(self.treatment, (self.seed, number)))
 
     def had(self, table: DataTable, regime: Regime, names: Sequence[str]) -> DataSource:
         """The units, with these variables as they would be under the regime."""
@@ -223,9 +224,9 @@ class OwnValue:
         for task, gains in zip(self.tasks, self.gains, strict=True):
             assert task.plan
             rows = Sample(table, task.reader).whole()
-            inside = rows.member(task.plan.estimand.population) > 0
-            means.append(float(gains[rows.used][inside].mean()))
-        return float(self.combine(means))
+            inside = rows.member(task.plan.estimand.population)
+            means.append(as_float(gains[rows.used] @ inside / inside.sum()))
+        return as_float(self.combine(means))
 
 
 def _own_values(asked: Asked, units: SameUnits, treatment: str) -> Iterator[OwnValue]:

@@ -20,6 +20,7 @@ from causalang.scm.network import Network
 from causalang.scm.query import CellValues, NodeQuery, WeightedCases, summands, summarise, value_in
 from causalang.scm.refusals import not_discrete, too_rare
 from causalang.scm.simulation import Units, concatenated
+from causalang.scm.streams import stream
 
 DEFAULT_DRAWS = 1_000_000
 FEWEST_USEFUL = 50  # effective units behind any one number
@@ -103,7 +104,7 @@ class _WeightedUnits(Units):
     units that differ."""
 
     def __init__(self, network: Network, size: int, seed: object) -> None:
-        super().__init__(network, size, seed)
+        super().__init__(network, size, lambda owner, index: stream((seed, owner, index)))
         self.live = np.ones(size, bool)
         self.log_weights = np.zeros(size)
         self._drawn: set[Draw] = set()

@@ -1,8 +1,8 @@
 """Ancestral sampling: units drawn from the mechanisms, parents first, and their data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
+from causalang.expr.batched import Batch, Batched
 from causalang.expr.columns import Texts
 from causalang.expr.contrasts import ordered_pair
 from causalang.expr.evaluate import Leaf, evaluate
@@ -30,6 +31,7 @@ from causalang.scm.mechanisms import (
 )
 from causalang.scm.network import Network, NetworkNode, Ref
 from causalang.scm.refusals import undetermined
+from causalang.scm.streams import Streams, stream
 from causalang.scm.system import System
 
 MAX_SIMULATED_CELLS = 500_000_000  # units times variables, counting those that selection drops
@@ -38,21 +40,20 @@ _CELLS_AT_ONCE = 10_000_000
 Redrawn = tuple[str, object]
 """A variable that is drawn afresh in the same units, and the seed for that."""
 
+StreamOf = Callable[[str, int], np.random.Generator]
+
 
 class Units:
-    """Each noise term has a random stream of its own, made from the seed and the variable's name.
+    """Each noise term has a random stream of its own, known by its variable and its place there.
 
     So a unit has the same noise in every world, and a variable keeps its draws when others are
     added. A node that is the same for all units has a single value in place of a column.
     """
 
-    def __init__(
-        self, network: Network, size: int, seed: object, redrawn: Redrawn | None = None
-    ) -> None:
+    def __init__(self, network: Network, size: int, stream_of: StreamOf) -> None:
         self.network = network
         self.size = size
-        self.seed = seed
-        self._redrawn = redrawn
+        self._stream_of = stream_of
         self.values: dict[int, Any] = {}
         self.live: Any = None  # the units in which a failure matters, or None for all
         self._continuous: set[int] = set()
@@ -165,10 +166,7 @@ class Units:
         return np.maximum(places, 0)
 
     def _stream(self, owner: str, index: int) -> np.random.Generator:
-        is_redrawn = self._redrawn and self._redrawn[0] == owner
-        seed = (self.seed, self._redrawn) if is_redrawn else self.seed
-        digest = blake2b(repr((seed, owner, index)).encode(), digest_size=16).digest()
-        return np.random.Generator(np.random.SFC64(int.from_bytes(digest)))
+        return self._stream_of(owner, index)
 
 
 def with_levels(column: Any, levels: Levels | None) -> Any:
@@ -196,22 +194,17 @@ class Simulation:
     def values(self, variables: Sequence[tree.Expr]) -> list[Any]:
         """A column for each name or potential outcome, always of the same units."""
         self._check_size(self.size)
-        network = Network(self.system)
-        actual = [network.node(name) for name in self.system.written]
-        refs = [network.ref(variable, ACTUAL) for variable in variables]
-        nodes = range(len(network.nodes))
-        if len(nodes) > len(actual) and (doubled := network.undetermined(nodes)):
-            raise undetermined(Message("a unit's potential outcome"), doubled, self.system)
+        network, refs = _network(self.system, variables)
         if not self.selected:
-            return self._columns(network, refs, self.size, 0)
+            return _columns(network, refs, self.size, partial(self._stream, 0))
         flags = [network.ref(tree.Name(name), ACTUAL) for name in self.selected]
         parts: list[list[Any]] = []
         found = drawn = 0
         while found < self.size:
-            size = min(max(2 * self.size, drawn), _CELLS_AT_ONCE // len(actual) + 1)
+            size = min(max(2 * self.size, drawn), _CELLS_AT_ONCE // len(self.system.written) + 1)
             hopeful = drawn * self.size // (found + 5)  # the units needed, at a lucky rate
             self._check_size(max(drawn := drawn + size, hopeful), found)
-            columns = self._columns(network, [*refs, *flags], size, len(parts))
+            columns = _columns(network, [*refs, *flags], size, partial(self._stream, len(parts)))
             chosen = np.all(list(map(_is_true, self.selected, columns[len(refs) :])), axis=0)
             rows = np.flatnonzero(chosen)[: self.size - found]
             parts.append([column[rows] for column in columns[: len(refs)]])
@@ -220,10 +213,14 @@ class Simulation:
             self._check_size(drawn * self.size // (2 * found + 20), found)
         return [concatenated(pieces) for pieces in zip(*parts, strict=True)]
 
-    def _columns(self, network: Network, refs: Sequence[Ref], size: int, part: int) -> list[Any]:
-        units = Units(network, size, ("simulate", self.seed, part), self.redrawn)
-        units.draw(range(len(network.nodes)))
-        return [as_column(units.values[ref.node], size) for ref in refs]
+    def key(self, part: int, owner: str, index: int) -> object:
+        """That of a noise term's stream. With selection, the units are drawn in several parts."""
+        seed = "simulate", self.seed, part
+        is_redrawn = self.redrawn and self.redrawn[0] == owner
+        return (seed, self.redrawn) if is_redrawn else seed, owner, index
+
+    def _stream(self, part: int, owner: str, index: int) -> np.random.Generator:
+        return stream(self.key(part, owner, index))
 
     def _check_size(self, units: int, found: int | None = None) -> None:
         if units * len(self.system.written) <= MAX_SIMULATED_CELLS:
@@ -244,6 +241,65 @@ class Simulation:
             )
             hint = Message("make the selection less rare, or simulate fewer units")
         raise CausalError("limit", message, hint)
+
+
+class Samples:
+    """Simulations that differ only in their seeds, drawn together."""
+
+    def __init__(self, simulations: Sequence[Simulation]) -> None:
+        self._simulations = simulations
+        self._drawn: dict[tuple[tree.Expr, ...], list[Any]] = {}
+
+    def at(self, places: np.ndarray, batch: Batch) -> Simulation:
+        """Some of them as one, whose columns are batched."""
+
+        def batched(column: Any) -> Any:
+            if isinstance(column, Texts):
+                return Texts(batched(column.codes), column.levels)
+            return Batched(column.reshape(len(self._simulations), -1)[places], batch)
+
+        def columns(variables: Sequence[tree.Expr]) -> list[Any]:
+            if (key := tuple(variables)) not in self._drawn:
+                self._drawn[key] = self._end_to_end(variables)
+            return list(map(batched, self._drawn[key]))
+
+        return _Together(**vars(self._simulations[0]), columns=columns)
+
+    def _end_to_end(self, variables: Sequence[tree.Expr]) -> list[Any]:
+        each, first = self._simulations, self._simulations[0]
+        if first.selected:
+            parts = [simulation.values(variables) for simulation in each]
+            return [concatenated(pieces) for pieces in zip(*parts, strict=True)]
+
+        def streams(owner: str, index: int) -> Any:
+            return Streams([simulation.key(0, owner, index) for simulation in each])
+
+        return _columns(*_network(first.system, variables), first.size * len(each), streams)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Together(Simulation):
+    columns: Callable[[Sequence[tree.Expr]], list[Any]]
+
+    def values(self, variables: Sequence[tree.Expr]) -> list[Any]:
+        return self.columns(variables)
+
+
+def _network(system: System, variables: Sequence[tree.Expr]) -> tuple[Network, list[Ref]]:
+    """That of every variable, and these ones' nodes in it."""
+    network = Network(system)
+    actual = [network.node(name) for name in system.written]
+    refs = [network.ref(variable, ACTUAL) for variable in variables]
+    nodes = range(len(network.nodes))
+    if len(nodes) > len(actual) and (doubled := network.undetermined(nodes)):
+        raise undetermined(Message("a unit's potential outcome"), doubled, system)
+    return network, refs
+
+
+def _columns(network: Network, refs: Sequence[Ref], size: int, stream_of: StreamOf) -> list[Any]:
+    units = Units(network, size, stream_of)
+    units.draw(range(len(network.nodes)))
+    return [as_column(units.values[ref.node], size) for ref in refs]
 
 
 def concatenated(pieces: Sequence[Any]) -> Any:

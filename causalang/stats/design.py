@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from causalang.dsl import tree
+from causalang.expr.batched import empty
 from causalang.expr.columns import Texts, numbers
 from causalang.messages import Message, Prose
 
@@ -37,8 +38,8 @@ class DesignFactor(NamedTuple):
             return numbers(column, self.expr)[None]
         if isinstance(column, Texts):
             code_of = {level: code for code, level in enumerate(column.levels)}
-            return np.equal.outer([code_of[str(level)] for level in self.levels], column.codes)
-        return np.equal.outer(self.levels, column)
+            return np.array([code_of[str(level)] for level in self.levels])[:, None] == column.codes
+        return np.array(self.levels)[:, None] == column
 
 
 def term_width(term: Sequence[DesignFactor]) -> int:
@@ -88,12 +89,12 @@ class Design:
 
     def matrix(self, rows: Columns) -> np.ndarray:
         """Some of its columns may be combinations of others; the solver leaves those out."""
-        columns = np.empty((self.width, len(rows)))
+        terms = [[factor.values(rows) for factor in term] for term in self.terms]
+        columns = empty((self.width, len(rows)), [self.centre, *chain.from_iterable(terms)])
         columns[0], start = 1, 1
-        for first, *others in self.terms:
-            values = first.values(rows)
+        for values, *others in terms:
             for factor in others:
-                values = (values[:, None] * factor.values(rows)).reshape(-1, len(rows))
+                values = (values[:, None] * factor).reshape(-1, len(rows))
             part = slice(start, start + len(values))
             np.subtract(values, self.centre[part, None], out=columns[part])
             start = part.stop
@@ -109,6 +110,6 @@ def standardise(matrix: np.ndarray, weights: np.ndarray, has_intercept: bool) ->
     scales = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
     scales[scales == 0] = 1
     matrix /= scales
-    back = np.diag(1 / scales)
+    back = np.eye(len(scales)) / scales
     back[0] -= centres / scales
     return back

@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
+from causalang.expr.batched import as_float
 from causalang.lazy import special
 
 Numbers = TypeVar("Numbers", float, np.ndarray)
@@ -29,7 +30,7 @@ def chi2_tail(df: float, statistic: float) -> float:
 
 
 def f_tail(numerator_df: float, denominator_df: float, statistic: float) -> float:
-    return float(special.fdtrc(numerator_df, denominator_df, statistic))
+    return as_float(special.fdtrc(numerator_df, denominator_df, statistic))
 
 
 def f_quantile(numerator_df: float, denominator_df: float, probability: float) -> float:

@@ -6,8 +6,10 @@ usual interval of a sum, and Fieller's of a ratio; Wilson's give Newcombe's for 
 """
 
 from collections.abc import Callable
-from math import atanh, exp, inf, isfinite, sqrt, tanh
+from math import atanh, inf, tanh
 from typing import NamedTuple
+
+from causalang.expr.batched import exp, isfinite, larger, smaller, sqrt
 
 _FARTHEST = 40.0  # standard errors, past which a p-value is 0
 _HALVINGS = 40
@@ -33,7 +35,7 @@ class Margins(NamedTuple):
 
     def plus(self, other: "Margins", correlation: float = 0) -> "Margins":
         def joint(a: float, b: float) -> float:
-            return sqrt(max(a * a + b * b + 2 * correlation * a * b, 0)) if a + b < inf else inf
+            return sqrt(larger(a * a + b * b + 2 * correlation * a * b, 0)) if a + b < inf else inf
 
         def at(z: float) -> tuple[float, float]:
             down, up = map(joint, self.at(z), other.at(z))
@@ -59,10 +61,10 @@ class Margins(NamedTuple):
 
     def distance_to(self, null: float) -> float:
         """The critical value at which the interval just reaches a number."""
-        near, far = 0.0, _FARTHEST
+        far = step = _FARTHEST
         for _ in range(_HALVINGS):
-            low, high = self.ends(middle := (near + far) / 2)
-            near, far = (near, middle) if low <= null <= high else (middle, far)
+            low, high = self.ends(far - (step := step / 2))
+            far -= step * ((low <= null) & (null <= high))
         return far
 
 
@@ -98,8 +100,10 @@ def wilson(share: float, n: float) -> Margins:
     def at(z: float) -> tuple[float, float]:
         pull = z * z / n
         shift = pull * (0.5 - share) / (1 + pull)
-        reach = z * sqrt(max(share * (1 - share), 0) / n + pull / (4 * n)) / (1 + pull)
-        return min(max(reach - shift, 0), share), min(max(reach + shift, 0), 1 - share)
+        reach = z * sqrt(larger(share * (1 - share), 0) / n + pull / (4 * n)) / (1 + pull)
+        return smaller(larger(reach - shift, 0), share), smaller(
+            larger(reach + shift, 0), 1 - share
+        )
 
     return Margins(share, at)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
+
+from causalang.expr.batched import as_array, sqrt
 
 _HIGHEST = 4
 
@@ -45,7 +46,7 @@ class PowerSums:
         values: np.ndarray, weights: np.ndarray, members: Sequence[np.ndarray]
     ) -> "PowerSums":
         """For a few groups, each with 1 in its own rows and 0 elsewhere."""
-        origins, sums = np.array([values[member.argmax()] for member in members]), []
+        origins, sums = as_array([values[member.argmax()] for member in members]), []
         with np.errstate(over="ignore", invalid="ignore"):
             for origin, member in zip(origins, members, strict=True):
                 gaps, inside = values - origin, weights * member
@@ -53,7 +54,7 @@ class PowerSums:
                 squares = weighted @ gaps
                 weighted *= gaps
                 sums.append([count, total, squares, weighted @ gaps, weighted @ (gaps * gaps)])
-        return PowerSums(origins, np.array(sums).T)
+        return PowerSums(origins, as_array(sums).T)
 
     @staticmethod
     def of_codes(
@@ -82,7 +83,7 @@ class PowerSums:
         # In this order, the share of some events is the nearest float to their true share.
         means = np.where(totals, (self.origins * units + totals) / divisor, self.origins)
         _, _, squares, cubes, fourths = self._moved_by(-totals / divisor)
-        columns = np.array([units, means, np.maximum(squares, 0), cubes, fourths])
+        columns = as_array([units, means, np.maximum(squares, 0), cubes, fourths])
         return list(map(Shape._make, columns.T.tolist()))
 
     def _moved_by(self, steps: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalang.dsl.errors import CausalError
+from causalang.expr.batched import as_float
 from causalang.messages import Message
 from causalang.stats.glm import products
 
@@ -25,7 +26,7 @@ class Covariance(NamedTuple):
     @property
     def se(self) -> float:
         """That of the first estimate."""
-        return float(np.sqrt(self.matrix[0, 0]))
+        return as_float(np.sqrt(self.matrix[0, 0]))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from math import isfinite
 from typing import NamedTuple
 
 from causalang.data.table import DataTable
@@ -18,6 +17,7 @@ from causalang.estimation.missing import by_arm, lacking
 from causalang.estimation.over_time import StageOptions
 from causalang.estimation.plan import NO_TERMS, Assumption, ChosenTerms, Detail, Plan, Request
 from causalang.estimation.smooth import CurveOptions
+from causalang.expr.batched import isfinite
 from causalang.expr.quantities import Quantity
 from causalang.graph.lineage import with_scores_spelt_out
 from causalang.graph.reasons import purpose

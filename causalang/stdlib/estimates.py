@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Outline, Table, Text
 from causalang.dsl.errors import CausalError
-from causalang.dsl.results import Result, Uncertain
+from causalang.dsl.results import Result
 from causalang.dsl.unparse import unparse
 from causalang.estimation.cells import TableCell, at_cell
 from causalang.estimation.criteria import judged_graphs
@@ -16,6 +16,7 @@ from causalang.estimation.inference import Inference, estimate_quantity
 from causalang.estimation.methods import METHODS, all_methods, summaries
 from causalang.estimation.over_time import stages_for
 from causalang.estimation.plan import MODEL_OPTIONS, CommonOptions, Detail, Method
+from causalang.expr.batched import uncertain
 from causalang.expr.contrasts import Contrast
 from causalang.expr.quantities import Arithmetic, Effect, Quantity
 from causalang.graph.sequential import Stuck
@@ -146,7 +147,7 @@ def estimate(session: Session, quantity: Quantity, **options: Any) -> Result:
     result.fields = (
         numbers_of(inference) | fields | means | inference.estimate.fields | _truth(rows[0])
     )
-    result.operand = Uncertain.of(inference.value, inference.se, inference.low, inference.high)
+    result.operand = uncertain(inference.value, inference.se, inference.low, inference.high)
     return result
 
 

@@ -12,13 +12,14 @@ from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Outline, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Reference, Series
-from causalang.dsl.results import Result, Uncertain
+from causalang.dsl.results import Result
 from causalang.dsl.unparse import unparse
 from causalang.estimation.causal_marks import Mark, Marks
 from causalang.estimation.regress import Regression, fit_formula
 from causalang.estimation.regress_form import judged_by_form
 from causalang.estimation.regress_rows import refusal_for
 from causalang.estimation.units import Suspect, suspects
+from causalang.expr.batched import larger, uncertain
 from causalang.expr.columns import Texts
 from causalang.expr.contrasts import Contrast
 from causalang.expr.quantities import Effect, column_name
@@ -150,7 +151,7 @@ def regress(
         "cluster": fit.cluster or None,
     }
     if options.family == "linear":
-        explained = max(fit.total - fit.residual, 0.0)
+        explained = larger(fit.total - fit.residual, 0.0)
         fields |= {"ss_explained": explained, "ss_residual": fit.residual, "ss_total": fit.total}
         fields |= {"adjusted_r2": fit.adjusted_r2, "f": fit.f}
     if term is not None and any(
@@ -166,15 +167,12 @@ def regress(
         )
         doubts.append(text)
     fields |= {"warnings": doubts} if doubts else {}
-    summary = [
-        *_summary(fit, table, options, latent, marks),
-        *(Text(text, "warning") for text in doubts),
-    ]
     has_intercept = fit.formula.has_intercept
 
     def report() -> Iterator[Block]:
         yield _table(rows, options, row_marks, has_intercept)
-        yield from summary
+        yield from _summary(fit, table, options, latent, marks)
+        yield from (Text(text, "warning") for text in doubts)
         if any(
             m and m.kind == "direct" and row.get("truth") is not None
             for row, m in zip(rows, row_marks, strict=False)
@@ -289,7 +287,7 @@ def _chosen(rows: list[_Row], term: tree.Expr) -> float:
             value: float = row["estimate"]
             if row["se"] is None:
                 return value
-            return Uncertain.of(value, row["se"], row["low"], row["high"])
+            return uncertain(value, row["se"], row["low"], row["high"])
     raise symbols.no_such_term(term, [row["term"] for row in rows[:_MOST_REASONS]])
 
 

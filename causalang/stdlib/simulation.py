@@ -1,9 +1,8 @@
 """`simulate`, `show` and `repeat`: data drawn from the mechanisms, once or many times."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from math import sqrt
 from statistics import fmean
@@ -11,8 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalang.data.cluster import spread
-from causalang.data.table import DataSource
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Table, Text, TextHistogram
 from causalang.dsl.errors import CausalError
@@ -24,7 +21,6 @@ from causalang.expr.quantities import column_name, variables_in
 from causalang.interpreter import kinds, redrawing
 from causalang.interpreter.calls import take_option
 from causalang.interpreter.data import set_source, table_of
-from causalang.interpreter.expressions import answer
 from causalang.interpreter.registry import (
     QUESTIONS,
     Option,
@@ -33,6 +29,7 @@ from causalang.interpreter.registry import (
     declaration,
     question,
 )
+from causalang.interpreter.rounds import RoundEstimate, Rounds, RowKey
 from causalang.interpreter.session import Session
 from causalang.interpreter.simulation import draw, simulation_of
 from causalang.interpreter.truth import new_simulation, with_potential_outcomes
@@ -43,12 +40,10 @@ from causalang.scm.simulation import Simulation
 
 MAX_ROUNDS = 1_000_000
 MAX_ROWS_SHOWN = 100_000
-_TRIAL_ROUNDS = 10  # run here first: they show a mistake at once, and work out the true values
 _MOST_PANELS = 6
 
 
 _INTERCEPT = (("term", "intercept"),)
-_NOT_KEYS = ("value", "se", "ci", "p", "n", "truth")
 
 _CONFOUNDED = (
     "z ~ Normal(0, 1)\nt ~ Bernoulli(logistic(z))\ny := 2 * t + 3 * z + Normal(0, 1)\n"
@@ -138,91 +133,8 @@ def show(session: Session, *written: tree.Expr, limit: int = 10) -> Result:
     return Result([dict(zip(headings, row, strict=True)) for row in rows], report, {"n": size})
 
 
-RowKey = tuple[tuple[str, Any], ...]
-"""What names a row of an answer, such as its term. A single number has nothing."""
-
-
-class RoundEstimate(NamedTuple):
-    value: float
-    se: float | None = None
-    low: float | None = None
-    high: float | None = None
-    truth: float | None = None
-
-
-@dataclass
-class Round:
-    """Callable with a round's number. It holds no rows, so it can be sent to a worker."""
-
-    session: Session
-    rows: Callable[[int], DataSource]
-    asked: tree.Expr
-    truths: "Sequence[redrawing.OwnValue] | None" = None  # in place of the population's
-
-    @classmethod
-    def of(cls, session: Session, rows: Callable[[int], DataSource], asked: tree.Expr) -> "Round":
-        bare = Session()
-        bare.only_numbers = True
-        bare.constants, bare.model = session.constants, copy(session.model)
-        bare.model.journal, bare.model.engines, bare.model.data = bare.journal, {}, None
-        bare.model.changed()
-        return cls(bare, rows, asked)
-
-    def __call__(self, number: int) -> dict[RowKey, RoundEstimate] | CausalError:
-        # Copies, since a worker may run several rounds at once.
-        session = copy(self.session)
-        session.model, session.notices = copy(session.model), []
-        session.model.changed()
-        try:
-            session.model.data = self.rows(number)
-            found = self._estimates(answer(session, self.asked))
-            if self.truths is None:
-                return found
-            own = {tuple(truth.cell.items()): truth for truth in self.truths}
-            return {
-                key: one._replace(truth=own[key](table_of(session)) if key in own else None)
-                for key, one in found.items()
-            }
-        except CausalError as error:
-            return error.with_traceback(None)  # which would keep the round's rows in memory
-
-    def _estimates(self, result: Result) -> dict[RowKey, RoundEstimate]:
-        value = result.value
-        if isinstance(value, list) and isinstance(result.operand, float):
-            value = result.operand  # one coefficient of a regression
-        if isinstance(value, int | float):
-            return {(): _of_estimate({"value": value, **result.fields})}
-        rows = value if isinstance(value, list) and all(isinstance(r, dict) for r in value) else []
-        if rows and all({"term", "estimate"} <= row.keys() for row in rows):
-            return {(("term", row["term"]),): _of_coefficient(row) for row in rows}
-        if rows and all(map(_is_cell_of_estimate, rows)):
-            return {_key(row): _of_estimate(row) for row in rows}
-        message = Message(
-            "{asked} gives no number to follow from round to round", asked=unparse(self.asked)
-        )
-        raise CausalError("arguments", message, Message("repeat an `estimate` or a `regress`"))
-
-
-def _fresh_sample(simulation: Simulation, number: int) -> DataSource:
-    return draw(replace(simulation, seed=(simulation.seed, "round", number)))
-
-
-def _is_cell_of_estimate(row: dict[str, Any]) -> bool:
-    """The rows of `compare` have a value and an interval too, but also a list of names."""
-    return {"value", "ci"} <= row.keys() and not any(isinstance(v, list) for _, v in _key(row))
-
-
-def _key(row: dict[str, Any]) -> RowKey:
-    return tuple((name, value) for name, value in row.items() if name not in _NOT_KEYS)
-
-
-def _of_estimate(fields: dict[str, Any]) -> RoundEstimate:
-    low, high = fields.get("ci") or (None, None)
-    return RoundEstimate(float(fields["value"]), fields.get("se"), low, high, fields.get("truth"))
-
-
-def _of_coefficient(row: dict[str, Any]) -> RoundEstimate:
-    return RoundEstimate(row["estimate"], *map(row.get, ("se", "low", "high", "truth")))
+def _fresh_sample(simulation: Simulation, number: int) -> Simulation:
+    return replace(simulation, seed=(simulation.seed, "round", number))
 
 
 class SamplingDistribution(NamedTuple):
@@ -300,15 +212,14 @@ def repeat(
         if redraw
         else _sampled(session, rounds, asked, seed)
     )
-    outcomes = [one(number) for number in range(min(rounds, _TRIAL_ROUNDS))]
-    if all(isinstance(outcome, CausalError) for outcome in outcomes):
-        raise outcomes[0]  # type: ignore[misc]
-    outcomes += spread(one, range(len(outcomes), rounds), session.cluster, Message("repeating"))
-    refusals = [outcome for outcome in outcomes if isinstance(outcome, CausalError)]
-    estimates: dict[RowKey, list[RoundEstimate]] = {}
-    for outcome in outcomes:
-        for key, estimate in () if isinstance(outcome, CausalError) else outcome.items():
-            estimates.setdefault(key, []).append(estimate)
+    refusals: list[CausalError] = []
+    estimates: dict[RowKey, list[tuple[Sequence[int], RoundEstimate]]] = {}
+    for numbers, outcome in one.run(rounds, session):
+        if isinstance(outcome, CausalError):
+            refusals.append(outcome)
+            continue
+        for key, estimate in outcome.items():
+            estimates.setdefault(key, []).append((numbers, estimate))
     found = {key: _distribution(own, bool(redraw)) for key, own in estimates.items()}
 
     def report() -> Iterator[Block]:
@@ -351,15 +262,15 @@ _MEANING_OF_REDRAW = Text(
 )
 
 
-class _Rounds(NamedTuple):
-    one: Round
+class _Repetition(NamedTuple):
+    one: Rounds
     number: int
     size: int  # of each round's sample
     title: Message
     is_exact: bool = False  # they are all the possible ones
 
 
-def _sampled(session: Session, rounds: int, asked: tree.Expr, seed: object) -> _Rounds:
+def _sampled(session: Session, rounds: int, asked: tree.Expr, seed: object) -> _Repetition:
     last = simulation_of(session.model)
     if last is None:
         message = Message(
@@ -373,13 +284,15 @@ def _sampled(session: Session, rounds: int, asked: tree.Expr, seed: object) -> _
         rounds=rounds,
         size=last.size,
     )
-    one = Round.of(session, partial(_fresh_sample, simulation), asked)
-    return _Rounds(one, rounds, last.size, title)
+    one = Rounds.of(session, partial(_fresh_sample, simulation), asked)
+    return _Repetition(one, rounds, last.size, title)
 
 
-def _redrawn(session: Session, rounds: int, asked: tree.Expr, seed: int, treatment: str) -> _Rounds:
+def _redrawn(
+    session: Session, rounds: int, asked: tree.Expr, seed: int, treatment: str
+) -> _Repetition:
     units, truths = redrawing.units_and_truths(session, asked, treatment, rounds, seed)
-    one = replace(Round.of(session, units, asked), truths=truths)
+    one = replace(Rounds.of(session, units, asked), truths=truths)
     size, every = table_of(session).size, units.every
     facts = {"asked": unparse(asked), "rounds": every or rounds, "size": size}
     title = (
@@ -387,7 +300,7 @@ def _redrawn(session: Session, rounds: int, asked: tree.Expr, seed: int, treatme
         if every
         else Message("{asked}, over {rounds:,} assignments of the same {size:,} units", **facts)
     )
-    return _Rounds(one, every or rounds, size, title, bool(every))
+    return _Repetition(one, every or rounds, size, title, bool(every))
 
 
 def _check_repeatable(asked: tree.Expr) -> None:
@@ -403,26 +316,34 @@ def _check_repeatable(asked: tree.Expr) -> None:
         raise CausalError("arguments", message, hint, asked.span)
 
 
-def _distribution(estimates: Sequence[RoundEstimate], own_truths: bool) -> SamplingDistribution:
+def _distribution(
+    estimates: Sequence[tuple[Sequence[int], RoundEstimate]], own_truths: bool
+) -> SamplingDistribution:
     """A population's truth differs between rounds only where a tiny sample changes the contrast.
     The units' own ATT moves with each assignment."""
-    truths = Counter(estimate.truth for estimate in estimates)
-    truth = truths.most_common(1)[0][0]
-    if own_truths and truth is not None and len(truths) > 1:
-        truth = fmean(estimate.truth or 0 for estimate in estimates)
+
+    def column(field: str) -> list[Any]:
+        every: list[Any] = []
+        for rounds, estimate in estimates:
+            own = getattr(estimate, field)
+            every += own.tolist() if isinstance(own, np.ndarray) else [own] * len(rounds)
+        return every
+
+    values, errors, lows, highs, truths = map(column, RoundEstimate._fields)
+    truth = Counter(truths).most_common(1)[0][0]
+    if own_truths and truth is not None and len(set(truths)) > 1:
+        truth = fmean(own or 0 for own in truths)
     else:
-        estimates = [estimate._replace(truth=truth) for estimate in estimates]
-    errors = [estimate.se for estimate in estimates if estimate.se is not None]
+        truths = [truth] * len(truths)
+    errors = [se for se in errors if se is not None]
     coverage = None
     if truth is not None and errors:
         slack = 1e-9 * max(1, abs(truth))
-        coverage = fmean(
-            (low is None or low - slack <= own) and (high is None or own <= high + slack)
-            for _, _, low, high, own in estimates
-            if own is not None
-        )
-    values = np.array([estimate.value for estimate in estimates])
-    return SamplingDistribution(values, truth, fmean(errors) if errors else None, coverage)
+        low, high, own = np.array([lows, highs, truths], float)  # None is NaN, and misses nothing
+        coverage = float(np.mean(~((low - slack > own) | (own > high + slack))[~np.isnan(own)]))
+    order = np.argsort([number for rounds, _ in estimates for number in rounds])
+    mean_se = fmean(errors) if errors else None
+    return SamplingDistribution(np.array(values)[order], truth, mean_se, coverage)
 
 
 def _row(key: RowKey, distribution: SamplingDistribution) -> dict[str, Any]:

@@ -116,7 +116,7 @@ def test_rounds_can_be_sent_elsewhere(monkeypatch):
     def elsewhere(function, items, *_):
         return pickle.loads(pickle.dumps(list(map(pickle.loads(pickle.dumps(function)), items))))
 
-    monkeypatch.setattr("causalang.stdlib.simulation.spread", elsewhere)
+    monkeypatch.setattr("causalang.interpreter.rounds.spread", elsewhere)
     assert last(program).value == here
 
 
