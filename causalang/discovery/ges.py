@@ -5,10 +5,10 @@ early mistake is mended before others are built on it. At the top, each doubtful
 turn and the climb resumed, in case that leads higher.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from functools import cache
 from itertools import chain
-from math import log, prod
+from math import expm1, log, log1p, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,14 @@ import numpy as np
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
 from causalang.graph.equivalence import Parents, Pattern, pattern_of
-from causalang.graph.store import Edge
+from causalang.graph.store import Edge, neighbours
 from causalang.messages import Message
 from causalang.stats.observations import Observations
 
 _Names = frozenset[str]
 GAIN_DIGITS = 5  # gains that differ by rounding error alone tie, and the names decide
 MAX_MOVES = 5_000_000
+_NEARLY_FIXED = 0.99  # a share of variance from which what is left needs a determinant's precision
 
 
 class Score:
@@ -56,9 +57,10 @@ class Score:
         """From x as one more parent."""
         return round(self.of(child, rest | {x}) - self.of(child, rest), GAIN_DIGITS)
 
-    def _promising(self, child: str, parents: _Names) -> Iterable[str]:
-        """At least all the variables that would improve the score as one more parent."""
-        return self.data.names
+    def _promising(self, child: str, parents: _Names) -> dict[str, float | None]:
+        """At least all the variables that would improve the score as one more parent, each with
+        its gain if that is known already."""
+        return dict.fromkeys(self.data.names)
 
 
 class GaussianScore(Score):
@@ -82,17 +84,23 @@ class GaussianScore(Score):
     def _parameters(self, child: str, parents: _Names) -> int:
         return len(self._rows[child]) * sum(len(self._rows[parent]) for parent in parents)
 
-    def _promising(self, child: str, parents: _Names) -> Iterable[str]:
+    def _promising(self, child: str, parents: _Names) -> dict[str, float | None]:
         names = self.data.names
         if len(self._correlation) > len(names):
-            return names
+            return super()._promising(child, parents)
         at, own = self._positions(parents), self._rows[child][0]
         cross = self._correlation.take(at, 0)
         slopes = np.linalg.solve(cross.take(at, 1), cross)
         left = 1 - (cross * slopes).sum(axis=0)
         shared = self._correlation[own] - cross[:, own] @ slopes
-        least = -0.999 * np.expm1(-2 * self.price / self.data.n)  # the squared partial correlation
-        return [names[i] for i in np.flatnonzero(shared**2 > least * left * left[own]).tolist()]
+        squares = shared**2 / np.maximum(left * left[own], 1e-300)  # of the partial correlations
+        found = (squares > -0.999 * expm1(-2 * self.price / self.data.n)).nonzero()[0].tolist()
+        return {
+            names[i]: round(-self.data.n / 2 * log1p(-square) - self.price, GAIN_DIGITS)
+            if square < _NEARLY_FIXED
+            else None
+            for i, square in zip(found, squares.take(found).tolist(), strict=True)
+        }
 
 
 class _Move(NamedTuple):
@@ -113,9 +121,9 @@ def insertions(pattern: Pattern, score: Score, y: str) -> Iterator[_Move]:
     for others in _cliques(pattern, (), undecided):
         rest = frozenset(pattern.parents[y].union(others))
         left_out = undecided - rest
-        for x in score.promising(y, rest):
+        for x, gain in score.promising(y, rest).items():
             if x != y and x not in pattern.adjacent[y] and left_out.isdisjoint(pattern.adjacent[x]):
-                yield _Move(-score.gain(x, y, rest), x, y, others, True)
+                yield _Move(-(gain or score.gain(x, y, rest)), x, y, others, True)
 
 
 def deletions(pattern: Pattern, score: Score, y: str) -> Iterator[_Move]:
@@ -136,10 +144,8 @@ def turns(pattern: Pattern, score: Score, y: str) -> Iterator[_Move]:
 
 
 def after(pattern: Pattern, move: _Move) -> Parents | None:
-    """A graph in the class that the move leads to, or None if it leads to none."""
+    """A graph in the class that the move leads to, if any. It must have no `_way_back`."""
     _, x, y, others, with_x = move
-    if with_x and _closes_cycle(pattern, x, y, set(others)):
-        return None
     pattern = pattern.copy()
     if with_x:
         pattern.join(x, y)
@@ -156,21 +162,35 @@ def after(pattern: Pattern, move: _Move) -> Parents | None:
 def _cliques(pattern: Pattern, start: tuple[str, ...], pool: set[str]) -> Iterator[tuple[str, ...]]:
     """The cliques made of `start` and some of the pool."""
     yield start
-    fitting = sorted(name for name in pool if pattern.adjacent[name].issuperset(start))
-    for i, name in enumerate(fitting):
-        yield from _cliques(pattern, (*start, name), set(fitting[i + 1 :]))
+    if pool:
+        fitting = sorted([name for name in pool if pattern.adjacent[name].issuperset(start)])
+        for i, name in enumerate(fitting):
+            yield from _cliques(pattern, (*start, name), set(fitting[i + 1 :]))
 
 
-def _closes_cycle(pattern: Pattern, x: str, y: str, others: set[str]) -> bool:
-    """Whether a path that could point from y to x avoids y's new parents."""
-    waiting = list((pattern.children[y] | pattern.undecided[y]) - others - {x})
-    seen = {*others, *waiting, y}
-    while waiting and x not in seen:
-        name = waiting.pop()
-        onward = (pattern.children[name] | pattern.undecided[name]) - seen
-        waiting += onward
-        seen |= onward
-    return x in seen
+def _way_back(pattern: Pattern, move: _Move) -> set[Edge]:
+    """The steps of a path that could point from y to x and avoids y's new parents, if there is one.
+    The move would close a cycle with it."""
+    _, x, y, others, with_x = move
+    came_from = dict.fromkeys((y, *others), y)
+    reached = [y] if with_x else []
+    for name in reached:
+        for onward in (*pattern.children[name], *pattern.undecided[name]):
+            if onward == x and name != y:
+                steps = {(name, x)}
+                while name != y:
+                    steps.add((came_from[name], name))
+                    name = came_from[name]
+                return steps
+            if onward not in came_from and onward != x:
+                came_from[onward] = name
+                reached.append(onward)
+    return set()
+
+
+def _steps(pattern: Pattern) -> set[Edge]:
+    links = (pattern.children, pattern.undecided)
+    return {(name, other) for onward in links for name in onward for other in onward[name]}
 
 
 Operator = Callable[[Pattern, Score, str], Iterator[_Move]]
@@ -183,6 +203,7 @@ class _State(NamedTuple):
     pattern: Pattern
     total: float
     improving: dict[Operator, dict[str, list[_Move]]]  # filled in as it is needed
+    steps: set[Edge]  # from each variable to those that it could point to
 
 
 class GreedySearch:
@@ -200,9 +221,10 @@ class GreedySearch:
         self._fixed = set(map(frozenset, known))
         self._weighed = 0
         parents = {name: {a for a, b in known if b == name} for name in data.names}
-        self.state = _State(
-            self._class_of(parents), self._total(parents), {k: {} for k in _OPERATORS}
-        )
+        self._ways_back: dict[tuple[object, ...], set[Edge]] = {}
+        pattern = self._class_of(parents)
+        moves: dict[Operator, dict[str, list[_Move]]] = {operator: {} for operator in _OPERATORS}
+        self.state = _State(pattern, self._total(parents), moves, _steps(pattern))
 
     def run(self) -> Pattern:
         for _ in track(self._climb(self._fixed), None, Message("ges: edges changed")):
@@ -224,7 +246,7 @@ class GreedySearch:
         best = self.state
         moves = sorted(move for move in deletions(best.pattern, self._score, y) if move.x == x)
         if parents := next(filter(None, (after(best.pattern, move) for move in moves)), None):
-            self._adopt(parents)
+            self._adopt(parents, self._total(parents))
             if list(self._climb(self._fixed | {frozenset((x, y))})):
                 list(self._climb(self._fixed))
             if self.state.total <= best.total + 10**-GAIN_DIGITS:
@@ -235,17 +257,21 @@ class GreedySearch:
             yield
 
     def _take_best(self, operator: Operator, barred: Collection[frozenset[str]]) -> bool:
-        pattern, total, improving = self.state
+        pattern, total, improving, steps = self.state
+        moves = improving[operator]
         for y in self._names:
-            if y not in improving[operator]:
-                improving[operator][y] = list(
-                    filter(self._improves, operator(pattern, self._score, y))
-                )
-        for move in sorted(chain.from_iterable(improving[operator].values())):
-            parents = None if frozenset((move.x, move.y)) in barred else after(pattern, move)
-            if parents is not None and self._total(parents) > total + 10**-GAIN_DIGITS:
-                self._adopt(parents)
-                return True
+            if y not in moves:
+                moves[y] = list(filter(self._improves, operator(pattern, self._score, y)))
+        for move in sorted(chain.from_iterable(moves.values())):
+            # Most moves fail, step after step, for the same reason as before.
+            if (way := self._ways_back.get(move[1:])) and steps.issuperset(way):
+                continue
+            if way := _way_back(pattern, move):
+                self._ways_back[move[1:]] = way
+            elif frozenset((move.x, move.y)) not in barred and (parents := after(pattern, move)):
+                if (reached := self._total(parents)) > total + 10**-GAIN_DIGITS:
+                    self._adopt(parents, reached)
+                    return True
         return False
 
     def _improves(self, move: _Move) -> bool:
@@ -262,7 +288,7 @@ class GreedySearch:
         settled = [(a, b) for b in parents for a in parents[b] if (b, a) in self._forbidden]
         return pattern_of(parents, [*self._known, *settled])
 
-    def _adopt(self, parents: Parents) -> None:
+    def _adopt(self, parents: Parents, total: float) -> None:
         """Moves are weighed again only where the pattern has changed."""
         old, new = self.state.pattern, self._class_of(parents)
         changed = {
@@ -272,12 +298,12 @@ class GreedySearch:
             or old.undecided[name] != new.undecided[name]
             or old.children[name] != new.children[name]
         }
+        near = changed | neighbours(new.undecided, changed)
         improving = {}
         for operator, moves in self.state.improving.items():
-            reach = new.adjacent if operator is turns else new.undecided
-            stale = changed.union(*(reach[name] for name in changed))
+            stale = near | neighbours(new.parents, changed) if operator is turns else near
             improving[operator] = {y: found for y, found in moves.items() if y not in stale}
-        self.state = _State(new, self._total(parents), improving)
+        self.state = _State(new, total, improving, _steps(new))
 
     def _total(self, parents: Parents) -> float:
-        return sum(self._score.of(name, frozenset(parents[name])) for name in self._names)
+        return sum([self._score.of(name, frozenset(parents[name])) for name in self._names])

@@ -1,11 +1,12 @@
 """How two graphs differ: in what they say, and in the independencies that they imply."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 from causalang.dsl.errors import CausalError
 from causalang.graph.independencies import observed
-from causalang.graph.separation import connected
+from causalang.graph.separation import connected, separated
 from causalang.graph.store import Edge, Graph
 from causalang.messages import Message
 from causalang.messages.names import format_name
@@ -60,23 +61,21 @@ def telling_apart(first: Graph, second: Graph) -> Disagreement | None:
         return _among_all_sets(first, second)
     # Equivalent graphs have the same adjacent pairs, and the same colliders between the others.
     # A pair that is not adjacent is separated by the parents of the later one.
+    changed = [name for name in first if first.parents[name] != second.parents[name]]
     for graph, other in ((first, second), (second, first)):
-        for a, b in sorted(
-            {*other.edges(), *(pair for pair, _ in _colliders(other) - _colliders(graph))}
-        ):
+        for a, b in sorted({pair for name in changed for pair in _new_pairs(graph, other, name)}):
             if a not in graph.parents[b] and b not in graph.parents[a]:
                 given = frozenset(graph.parents[b if a in graph.ancestors([b]) else a])
-                if b in connected(other, [a], given):
+                if not separated(other, [a], [b], given):
                     return Disagreement(a, b, given, graph is first)
     return None
 
 
-def _colliders(graph: Graph) -> set[tuple[Edge, str]]:
-    return {
-        (pair, name)
-        for name, parents in graph.parents.items()
-        for pair in combinations(sorted(parents), 2)
-    }
+def _new_pairs(graph: Graph, other: Graph, name: str) -> Iterator[Edge]:
+    """The arrows into a variable, and the pairs that collide there, that only `other` has."""
+    for parent in other.parents[name] - graph.parents[name]:
+        yield parent, name
+        yield from ((min(parent, v), max(parent, v)) for v in other.parents[name] - {parent})
 
 
 def _among_all_sets(first: Graph, second: Graph) -> Disagreement | None:

@@ -5,7 +5,6 @@ v-structures (Verma and Pearl, 1990). Meek's four rules (1995) give all the arro
 """
 
 from collections.abc import Collection, Iterable, Mapping, Set
-from itertools import combinations
 
 from causalang.graph.store import Edge, closure
 
@@ -22,7 +21,7 @@ class Pattern:
             self.adjacent[b].add(a)
         self.undecided = _copied(self.adjacent)
         self.parents: dict[str, set[str]] = {name: set() for name in self.adjacent}
-        self.children = _copied(self.parents)
+        self.children: dict[str, set[str]] = {name: set() for name in self.adjacent}
         self.conflicts: set[Edge] = set()
 
     def directed_edges(self) -> list[Edge]:
@@ -55,8 +54,8 @@ class Pattern:
         self.children[tail].add(head)
         self.parents[head].add(tail)
 
-    def is_clique(self, names: Iterable[str]) -> bool:
-        return all(b in self.adjacent[a] for a, b in combinations(names, 2))
+    def is_clique(self, names: Set[str]) -> bool:
+        return len(names) < 2 or all(len(names - self.adjacent[name]) == 1 for name in names)
 
     def settle(self, arrows: Iterable[Edge], trusted: bool = True) -> None:
         """Orients these open edges and all that follow, a whole round at a time, so that the order
@@ -109,7 +108,7 @@ class Pattern:
                 continue
             around = self.adjacent[name].difference(parents)
             open_ends = self.undecided[name] & around
-            if all(len(around - self.adjacent[other]) == 1 for other in open_ends):
+            if not open_ends or all(len(around - self.adjacent[end]) == 1 for end in open_ends):
                 parents[name] = around
                 for tail in self.parents[name]:
                     below[tail] -= 1
@@ -119,15 +118,42 @@ class Pattern:
 
 def pattern_of(parents: Parents, known: Collection[Edge] = ()) -> Pattern:
     """The class of an acyclic graph, narrowed to the members that have the `known` arrows."""
-    edges = [(tail, head) for head, tails in parents.items() for tail in tails]
-    pattern = Pattern(parents, edges)
-    colliding = (
-        (tail, head)
-        for tail, head in edges
-        if len(parents[head]) - len(pattern.adjacent[tail].intersection(parents[head])) > 1
-    )
-    pattern.settle([*colliding, *known])
+    pattern = Pattern(parents)
+    adjacent, undecided, children = pattern.adjacent, pattern.undecided, pattern.children
+    for head, compelled in _compelled(parents):
+        pattern.parents[head] |= compelled
+        adjacent[head] |= parents[head]
+        for tail in parents[head]:
+            adjacent[tail].add(head)
+            if tail in compelled:
+                children[tail].add(head)
+            else:
+                undecided[tail].add(head)
+                undecided[head].add(tail)
+    if known:
+        pattern.settle(known)
     return pattern
+
+
+def _compelled(parents: Parents) -> Iterable[tuple[str, Set[str]]]:
+    """Each variable with the parents that it has in every equivalent graph. With causes taken
+    first, they follow from those of its latest parent (Chickering, 1995)."""
+    found: dict[str, Set[str]] = {}
+    place: dict[str, int] = {}
+    waiting = list(parents)
+    while waiting:
+        if (name := waiting.pop()) in found:
+            continue
+        own = parents[name]
+        if earlier := [parent for parent in own if parent not in found]:
+            waiting += name, *earlier
+            continue
+        found[name], place[name] = own, len(place)
+        if own:
+            latest = max(own, key=place.__getitem__)
+            if found[latest] <= own and len(own - parents[latest]) == 1:
+                found[name] = found[latest]
+    return found.items()
 
 
 def _copied(links: dict[str, set[str]]) -> dict[str, set[str]]:
