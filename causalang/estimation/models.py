@@ -52,10 +52,15 @@ class FittedModel(GLM):
         return self.rank if self.own_inverse is None else 1
 
     def index(self, rows: Rows) -> np.ndarray:
-        return self.linear_predictor(rows.matrix(self.design))
+        """It is kept with the rows, so never write to it."""
+        if (self, "index") not in rows.memo:
+            rows.memo[self, "index"] = self.linear_predictor(rows.matrix(self.design))
+        found: np.ndarray = rows.memo[self, "index"]
+        return found
 
     def predict(self, rows: Rows) -> np.ndarray:
-        (low, high), mean = self.between, self.mean(rows.matrix(self.design))
+        (low, high), index = self.between, self.index(rows)
+        mean = index.copy() if self.link == "identity" else LINKS[self.link].probability(index)
         return mean if self.between == (0, 1) else low + (high - low) * mean
 
     def slope(self, rows: Rows) -> np.ndarray:

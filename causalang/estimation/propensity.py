@@ -115,5 +115,6 @@ def _arm_probability(model: FittedModel, rows: Rows, arm: Group) -> tuple[np.nda
     if arm == "treated":
         probability = link.probability(index)
         return probability, link.log_slope(index, probability)
-    probability = link.probability(np.negative(index, out=index))
+    index = -index
+    probability = link.probability(index)
     return probability, -link.log_slope(index, probability)

@@ -19,7 +19,8 @@ from causalang.stats import distributions
 
 sparse = Deferred("scipy.sparse")
 
-_WIDE = 300  # columns
+_NARROW, _WIDE = 14, 300  # columns
+_TALL = 2048  # rows
 _SPARSE = 0.02  # of the cells
 MAX_STEPS = 100
 _COLLINEAR = 1e-11  # of a column's sum of squares, left after the columns before it
@@ -215,6 +216,11 @@ def products(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if np.mean(spaced != usual) < _SPARSE:
             with suppress(ImportError):  # a browser has no scipy
                 return _sparse_products(matrix, weights, usual)
+    if matrix.shape[1] <= _NARROW and len(matrix) >= _TALL:  # where BLAS's own way is slow
+        sums = np.zeros((matrix.shape[1],) * 2)
+        for j, column in enumerate(matrix.T):
+            sums[j, j:] = sums[j:, j] = (column * weights) @ matrix[:, j:]
+        return sums
     scaled = matrix.T if (weights == 1).all() else matrix.T * np.sqrt(weights)
     return np.asarray(scaled @ scaled.T)  # numpy sees that it is symmetric, and does half the work
 
