@@ -173,8 +173,9 @@ def sort_cells(
     dots_may_group = options.dots_may_group and not marks
     decimal, thousands = marks or (options.decimal or ".", options.thousands)
     quickly = not (as_words or dots_may_group)
-    if quickly and (found := _mostly_numbers(batch, column, cells, decimal)):
-        return _checked(found, cells, options)
+    found = _mostly_numbers(batch, column, cells, decimal) if quickly else None
+    if found and (largest := _largest(found.numbers)) < np.inf:
+        return _checked(found, largest, cells, options)
     codes, texts = _factorized(batch, column)
     values, units = numbers_in(texts, decimal, thousands, dots_may_group)
     is_word = np.isnan(values) | (as_words & ~_is_code_for_missing(values, options))
@@ -183,16 +184,17 @@ def sort_cells(
     words = tuple(map(unguarded, words)) if batch.is_guarded else words
     word_codes = np.append(np.where(is_word, np.cumsum(is_word) - 1, -1), -1)
     numbers = np.append(np.where(is_word, np.nan, values), np.nan)[codes]
-    return _checked(SortedCells(numbers, word_codes[codes], words, units), cells, options)
+    found = SortedCells(numbers, word_codes[codes], words, units)
+    return _checked(found, _largest(numbers), cells, options)
 
 
 def _mostly_numbers(batch: Batch, column: str, cells: Cells, decimal: str) -> SortedCells | None:
     """The quick way, for plain numbers with at most some bare words, such as NA, among them."""
     if (numbers := cells.numbers(decimal)) is not None:
-        return None if np.isinf(numbers).any() else SortedCells(numbers)
+        return SortedCells(numbers)
     if not cells.is_text or (is_bare := cells.made_of(_IN_A_BARE_WORD)).all():
         return None
-    if (others := cells[~is_bare].numbers(decimal)) is None or np.isinf(others).any():
+    if (others := cells[~is_bare].numbers(decimal)) is None:
         return None
     bare = sort_cells(replace(batch, columns={column: cells}).take(is_bare), column, as_words=True)
     numbers, codes = np.full(len(batch), np.nan), np.full(len(batch), -1)
@@ -230,16 +232,17 @@ def _is_code_for_missing(numbers: np.ndarray, options: ReadOptions) -> np.ndarra
     return np.isin(numbers, [code for code in options.na or () if not isinstance(code, str)])
 
 
-def _checked(found: SortedCells, cells: Cells, options: ReadOptions) -> SortedCells:
+def _largest(numbers: np.ndarray) -> float:
+    return float(max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0)))
+
+
+def _checked(found: SortedCells, largest: float, cells: Cells, options: ReadOptions) -> SortedCells:
     """Blanks the numbers that `na` lists, and looks for identifiers too long to be numbers."""
     numbers, too_long = found.numbers, False
     if options.na:
         numbers = np.where(_is_code_for_missing(numbers, options), np.nan, numbers)
-    if (
-        max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0))
-        >= LARGEST_EXACT
-    ):
-        (large,) = cells[np.abs(numbers) >= LARGEST_EXACT][:1]
+    if largest >= LARGEST_EXACT and (is_large := np.abs(numbers) >= LARGEST_EXACT).any():
+        (large,) = cells[is_large][:1]
         too_long = large.decode().strip(SPACES + "-='\"").isdigit()
     return found._replace(numbers=numbers, too_long=too_long)
 

@@ -90,10 +90,12 @@ def tally(block: RowBlock, name: str, whole: bool) -> Tally:
         present = np.flatnonzero(np.bincount(values.codes + 1, minlength=1)[1:])
         return Tally(present, np.inf, block.count(values.codes < 0), values.levels)
     most = np.inf if whole else MOST_CODES
-    blank = np.isnan(values)
-    missing = block.count(blank) if blank.any() else 0
-    numbers = values[~blank] if blank.any() else values
-    return Tally(distinct(numbers, most), most, missing, spread=spread_of(numbers))
+    missing, spread = 0, spread_of(values)
+    if np.isnan(spread.least):  # which any blank makes it
+        blank = np.isnan(values)
+        missing, values = block.count(blank), values[~blank]
+        spread = spread_of(values)
+    return Tally(distinct(values, most), most, missing, spread=spread)
 
 
 def tally_all(whole: dict[str, bool], block: RowBlock) -> dict[str, Tally]:

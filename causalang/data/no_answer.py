@@ -47,7 +47,7 @@ class Spread:
 
 
 def spread_of(numbers: np.ndarray) -> Spread:
-    """For numbers with none missing."""
+    """Its ends are NaN if any of the numbers is."""
     codes: frozenset[float] = frozenset()
     ends = _ends(numbers)
     if any(np.equal(_LISTED, end).any() for end in ends):

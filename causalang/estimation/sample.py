@@ -28,6 +28,7 @@ threadpoolctl = Deferred("threadpoolctl")
 
 T = TypeVar("T")
 _MOST_CELLS_KEPT = 40_000_000  # of a design matrix
+_FEW_BLOCKS = 4
 _ESTIMATING = Message("estimating")
 _GLANCE = 256  # rows that are enough to tell roughly where a column lies
 _PILOT = 16_384  # and to guess at a model, for a table of many more
@@ -146,6 +147,7 @@ class Rows:
     undecided = 0
     factors: np.ndarray | None = None  # the part of `counts` that is a weight, and no frequency
     widest_kept = inf  # a design matrix with more columns is built again for each pass
+    keeps_plain = True  # and so is one that only copies columns, where memory costs more than that
 
     def __init__(
         self,
@@ -163,6 +165,7 @@ class Rows:
         self.lacking = lacking
         self.counts = block.frequencies
         self.memo: dict[Hashable, Any] = {}
+        self._passing: dict[Hashable, Any] | None = None
 
     def __len__(self) -> int:
         return len(self.block)
@@ -204,10 +207,20 @@ class Rows:
         return found
 
     def matrix(self, design: Design) -> np.ndarray:
-        matrix: np.ndarray = self.memo[design] if design in self.memo else design.matrix(self.block)
-        if design.width <= self.widest_kept:
-            self.memo[design] = matrix
+        is_kept = design.width <= self.widest_kept and (self.keeps_plain or not design.is_plain)
+        store = self.memo if is_kept else {} if self._passing is None else self._passing
+        if design not in store:
+            store[design] = design.matrix(self.block)
+        matrix: np.ndarray = store[design]
         return matrix
+
+    def in_a_pass(self, function: Callable[["Rows"], T]) -> T:
+        """The function's value. A matrix that is not kept lasts while that is worked out."""
+        self._passing = {}
+        try:
+            return function(self)
+        finally:
+            self._passing = None
 
     def had(self, name: str, values: Any) -> "Rows":
         """The same rows, had a column held other numbers, or one level."""
@@ -334,7 +347,7 @@ class Sample:
         """
         if not self.table.streamed:
             with _one_thread() if len(self.held) > 1 else nullcontext():
-                return reduce(add, (function(rows) for rows in self.held if len(rows)))
+                return reduce(add, (rows.in_a_pass(function) for rows in self.held if len(rows)))
         reader = self.reader
 
         def on_block(block: RowBlock) -> Any:
@@ -424,7 +437,7 @@ class Sample:
         held = [self.reader.read(block) for block in self.table.blocks(self.reader.names)]
         widest = _MOST_CELLS_KEPT / max(sum(map(len, held)), 1)
         for rows in held:
-            rows.widest_kept = widest
+            rows.widest_kept, rows.keeps_plain = widest, len(held) <= _FEW_BLOCKS
         return held
 
     @cached_property

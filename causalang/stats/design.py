@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, product
 from math import prod
 from typing import NamedTuple, Protocol
@@ -68,6 +69,13 @@ class Design:
     @property
     def width(self) -> int:
         return len(self.centre)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether each term is a column as it stands."""
+        factors = [factor for term in self.terms for factor in term]
+        are_named = all(isinstance(f.expr, tree.Name) and f.levels is None for f in factors)
+        return are_named and len(factors) == len(self.terms)
 
     @property
     def labels(self) -> list[Prose]:
