@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 from math import prod
 
@@ -17,6 +17,7 @@ from causalang.estimation.estimands import Group
 from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Assumption, Detail, Plan
 from causalang.estimation.sample import Range, Rows, Sample, blank_indicator, is_level
+from causalang.expr.batched import as_array, larger, smaller
 from causalang.expr.contrasts import Level
 from causalang.messages import Message, Prose
 from causalang.messages.names import first_few, format_literal
@@ -83,7 +84,7 @@ class FittedModel(GLM):
         matrix = rows.matrix(self.design)
         score = self.score(matrix, _rescaled(self.response(rows), self.between))
         score *= self.member(rows) * self.inflation(rows)
-        own = np.asarray(((matrix @ (self.inverse @ gradient)).T * score).T)
+        own = as_array(((matrix @ (self.inverse @ gradient)).T * score).T)
         return own + self.partner.influence(rows, gradient) if self.partner else own
 
     def inflation(self, rows: Rows) -> np.ndarray | float:
@@ -134,7 +135,8 @@ def fit(
     start, solved = np.zeros(design.width), None
     draw, key = sample.reader.resampling, (link, design.terms, isinstance(within, str) and within)
     if link == "identity":  # from near the mean, however large that is
-        start[0] = response(replace(sample.reader, resampling=None).read(sample.glance))[0]
+        first = response(replace(sample.reader, resampling=None).read(sample.glance))[0]
+        start = as_array([first, *start[1:]])
     elif draw and key in draw.starts:  # one bootstrap draw is much like another
         coefficients, centre = draw.starts[key]
         near = np.append(
@@ -175,7 +177,7 @@ def covariance(
     assert influence is not None
     if isinstance(influence, PlainMeans) and influence.needs_no_rows(sample):
         variance = sum(shape.squares for shape in influence.of_influence.values())
-        return sandwich(np.array([[variance]]), sample.n, parameters)
+        return sandwich(as_array([[variance]]), sample.n, parameters)
 
     def squares(rows: Rows) -> np.ndarray | ClusterSums:
         shares = influence(rows) if callable(influence) else influence
@@ -270,8 +272,8 @@ def is_flexible(plan: Plan, sample: Sample) -> bool:
 
 def needs_shrinking(plan: Plan, sample: Sample, design: Design) -> bool:
     """Whether the form is the data's to choose, and is flexible or has too many columns."""
-    smallest = min(sample.units[arm] for arm in plan.estimand.signs)
-    is_crowded = design.width > max(_FEWEST_CROWDED, smallest / _UNITS_FOR_A_COLUMN)
+    smallest = reduce(smaller, (sample.units[arm] for arm in plan.estimand.signs))
+    is_crowded = design.width > larger(_FEWEST_CROWDED, smallest / _UNITS_FOR_A_COLUMN)
     is_crowded |= bool(plan.chosen.exprs) and design.width > _FEWEST_CROWDED
     return (is_crowded and not plan.terms_named) or is_flexible(plan, sample)
 
@@ -285,7 +287,7 @@ def shrinkage(sample: Sample, design: Design) -> np.ndarray:
     spread = moments - np.outer(moments[0], moments[0])
     is_varied = spread.diagonal() > 1e-12 * moments.diagonal()
     weight = 1 + independent_columns(moments).sum() ** 2 / sample.n
-    return np.asarray(weight * spread * np.outer(is_varied, is_varied))
+    return as_array(weight * spread * np.outer(is_varied, is_varied))
 
 
 def fit_arms_together(

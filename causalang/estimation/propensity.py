@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from causalang.estimation.models import (
 from causalang.estimation.plan import Plan
 from causalang.estimation.sample import Rows, Sample
 from causalang.estimation.terms import in_an_arm, is_treated
+from causalang.expr.batched import sqrt
 from causalang.stats.design import Design
 from causalang.stats.glm import LINKS
 

@@ -198,11 +198,17 @@ class _Sums:
         self.cells = cells
         self._weights = rows.weights
         self._shape = (count, 1 if rows.batch is None else BATCHES)
-        self._bins = cells if rows.batch is None else cells * BATCHES + rows.batch
-        self.weight = self.of(1)
+        self._bins = cells
+        if rows.batch is not None:
+            self._bins = cells * BATCHES
+            self._bins += rows.batch
+        self.weight = self._totals(rows.weights)
 
     def of(self, values: Any) -> np.ndarray:
-        sums = np.bincount(self._bins, self._weights * values, prod(self._shape))
+        return self._totals(self._weights * values)
+
+    def _totals(self, amounts: np.ndarray) -> np.ndarray:
+        sums = np.bincount(self._bins, amounts, prod(self._shape))
         return sums[:, None] if self._shape[1] == 1 else leaving_out(sums.reshape(self._shape))
 
     def mean(self, values: Any) -> np.ndarray:

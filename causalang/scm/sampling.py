@@ -25,6 +25,7 @@ from causalang.scm.streams import stream
 DEFAULT_DRAWS = 1_000_000
 FEWEST_USEFUL = 50  # effective units behind any one number
 MOST_LEVELS = 1_000  # of a sampled variable that a table runs over
+_HEAVY = 0.85  # of the weight of a tail
 _DEFAULT_CELLS = 200_000_000  # draws times nodes, beyond which the default draws are fewer
 _CELLS_AT_ONCE = 20_000_000
 _UNITS_AT_ONCE = 50_000
@@ -46,7 +47,7 @@ def solve_by_sampling(query: NodeQuery, draws: int | None, seed: object) -> Samp
     for levels, codes in rows.keys[: len(query.by)]:
         groups = np.unique(groups * len(levels) + codes, return_inverse=True)[1]
     with np.errstate(invalid="ignore"):
-        useful = np.bincount(groups, rows.weights) ** 2 / np.bincount(groups, rows.weights**2)
+        useful = _effective_sizes(rows.weights, groups if query.by else None)
     enough = useful >= FEWEST_USEFUL
     if not enough.any():
         raise too_rare(query.where or query.by, float(np.nansum(useful)), draws)
@@ -62,6 +63,12 @@ def solve_by_sampling(query: NodeQuery, draws: int | None, seed: object) -> Samp
     )
 
 
+def _effective_sizes(weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    if groups is None:
+        return np.array([weights.sum() ** 2 / (weights @ weights)])
+    return np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2)
+
+
 def sample(query: NodeQuery, draws: int, seed: object) -> WeightedCases:
     """The units, of so many drawn, that agree with the evidence."""
     step = max(BATCHES, min(_UNITS_AT_ONCE, _CELLS_AT_ONCE // (len(query.nodes) + 1)))
@@ -72,16 +79,16 @@ def sample(query: NodeQuery, draws: int, seed: object) -> WeightedCases:
     for ref, (levels, _) in zip(query.keys, keys, strict=True):
         if len(levels) > min(MOST_LEVELS, max(len(logs) / 2, 10)):
             raise not_discrete(format_name(ref.name))
-    return WeightedCases(
-        np.exp(logs - logs.max(initial=-np.inf)), keys, columns[len(keys) :], batch
-    )
+    logs -= logs.max(initial=-np.inf)
+    return WeightedCases(np.exp(logs, out=logs), keys, columns[len(keys) :], batch)
 
 
 def _part(query: NodeQuery, start: int, size: int, seed: object) -> list[Any]:
     """The log weights, batches, keys and targets of the agreeing units among some."""
     units = _WeightedUnits(query.network, size, ("sample", seed, start))
     units.draw(query.nodes)
-    batch, live = np.arange(start, start + size) % BATCHES, units.live
+    turns = (np.arange(start, start + BATCHES) % BATCHES).astype(np.int16)
+    batch, live = np.resize(turns, size), units.live
 
     def value(expr: tree.Expr, rows: np.ndarray) -> Any:
         return value_in(expr, units.values.__getitem__, size, rows, batch)
@@ -152,13 +159,20 @@ def _check_tails(query: NodeQuery, rows: WeightedCases) -> None:
     """
     if len(rows.weights) < 2_000:
         return
-    a, b = (np.abs(t - np.median(t[:1001])) for t in (rows.targets[0], rows.targets[-1]))
+    gaps = [target - np.median(target[:1001]) for target in rows.targets]
+    gaps = [np.abs(gap, out=gap) for gap in gaps]
+    terms, other = gaps[0], gaps[-1]
     with np.errstate(over="ignore", invalid="ignore"):
-        terms = {"E": a, "Corr": np.maximum(a, b) ** 2}.get(query.kind, a * b) * rows.weights
+        if query.kind != "E":
+            terms = np.maximum(terms, other) ** 2 if query.kind == "Corr" else terms * other
+        terms *= rows.weights
         depth = min(1_000, len(terms) // 20)
+        if np.count_nonzero(terms >= terms.max() * np.exp(-_HEAVY)) >= depth:
+            return  # the whole tail is too near its end
         top = np.sort(np.partition(terms, -depth)[-depth:])
         if top[0] > 0 and all(
-            np.log(tail / tail[0]).mean() > heavy for tail, heavy in ((top, 0.85), (top[-50:], 0.5))
+            np.log(tail / tail[0]).mean() > heavy
+            for tail, heavy in ((top, _HEAVY), (top[-50:], 0.5))
         ):
             message = Message(
                 "{kind}[{targets}] is not finite, or has tails too heavy for sampling: a few "

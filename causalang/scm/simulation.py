@@ -57,6 +57,7 @@ class Units:
         self.values: dict[int, Any] = {}
         self.live: Any = None  # the units in which a failure matters, or None for all
         self._continuous: set[int] = set()
+        self._shared: dict[tuple[str, int], Any] = {}  # noise that is the same in every world
         self._violations: list[tuple[Draw, Any]] = []
 
     def draw(self, nodes: Iterable[int]) -> None:
@@ -107,6 +108,13 @@ class Units:
 
     def noise(self, draw: Draw, leaf: Leaf) -> Any:
         """Missing where the parameters are out of range: an `if` may yet pass those units over."""
+        if not (draw.fixed and self.network.has_worlds):
+            return self._noise(draw, leaf)
+        if (key := (draw.owner, draw.index)) not in self._shared:
+            self._shared[key] = self._noise(draw, leaf)
+        return self._shared[key]
+
+    def _noise(self, draw: Draw, leaf: Leaf) -> Any:
         parameters = draw.parameters(leaf)
         sound: Any = None
         for violation in () if draw.fixed else violations(draw.name, parameters):

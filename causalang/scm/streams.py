@@ -1,20 +1,22 @@
 """The random stream of each noise term: for one sample, or for many that are drawn together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
+_WARM_UP = 12  # draws that SFC64 throws away after seeding
+
 
 def stream(key: object) -> np.random.Generator:
     """What it draws depends only on how the key is written."""
-    digest = blake2b(repr(key).encode(), digest_size=16).digest()
-    return np.random.Generator(np.random.SFC64(int.from_bytes(digest)))
+    return np.random.Generator(np.random.SFC64(int.from_bytes(_digest(key))))
 
 
 class Streams:
-    """Stands for a generator of samples that lie end to end, each drawn from its own stream."""
+    """Stands for a generator of samples that lie end to end, each from the `stream` of its key."""
 
     def __init__(self, keys: Sequence[object]) -> None:
         self._keys = keys
@@ -25,7 +27,44 @@ class Streams:
         def from_each(*args: Any) -> np.ndarray:
             *parameters, total = args
             own = [p.reshape(count, -1) if np.ndim(p) else [p] * count for p in parameters]
-            calls = zip(map(stream, self._keys), *own, [total // count] * count, strict=True)
-            return np.concatenate([draw(*call) for call in calls])
+            return np.concatenate(list(map(draw, self._in_turn(), *own, [total // count] * count)))
 
         return from_each
+
+    def _in_turn(self) -> Iterator[np.random.Generator]:
+        """One generator, set to each stream: to make one costs five times a small sample's draws."""
+        words = np.frombuffer(b"".join(map(_digest, self._keys)), ">u4").reshape(-1, 4)
+        bits = np.random.SFC64(0)
+        generator, state = np.random.Generator(bits), bits.state
+        for own in _seeded(list(words.T[::-1].astype(np.uint32))):
+            state["state"]["state"] = own
+            bits.state = state
+            bits.random_raw(_WARM_UP, False)
+            yield generator
+
+
+def _digest(key: object) -> bytes:
+    return blake2b(repr(key).encode(), digest_size=16).digest()
+
+
+def _seeded(words: list[np.ndarray]) -> np.ndarray:
+    """SFC64's first state for each of many 128-bit seeds, whose low word comes first.
+
+    numpy's `SeedSequence` takes one at a time. It promises not to change, and a test compares.
+    """
+    stir, spread = _hasher(0x43B0D7E5, 0x931E8875), _hasher(0x8B51F9DD, 0x58F38DED)
+    pool = list(map(stir, words))
+    for source, target in permutations(range(4), 2):
+        mixed = pool[target] * 0xCA01F9DD - stir(pool[source]) * 0x4973F715
+        pool[target] = mixed ^ (mixed >> 16)
+    halves = np.array([spread(pool[place % 4]) for place in range(6)], np.uint64)
+    return np.column_stack([*(halves[::2] | halves[1::2] << 32), np.ones_like(halves[0])])
+
+
+def _hasher(constant: int, factor: int) -> Callable[[np.ndarray], np.ndarray]:
+    def hashed(word: np.ndarray) -> np.ndarray:
+        nonlocal constant
+        word = (word ^ constant) * (constant := constant * factor % 2**32)
+        return word ^ (word >> 16)
+
+    return hashed

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalang.dsl.errors import CausalError
+from causalang.expr.batched import as_array, has_finished
 from causalang.lazy import Deferred
 from causalang.messages import Message
 from causalang.stats import distributions
@@ -108,7 +109,7 @@ class GLM:
 
     @property
     def rank(self) -> int:
-        return int(self.kept.sum())
+        return int(np.count_nonzero(self.kept))
 
     def linear_predictor(self, matrix: np.ndarray) -> np.ndarray:
         index = matrix @ self.coefficients
@@ -125,7 +126,7 @@ class GLM:
         """The derivative of each row's log likelihood in its linear predictor."""
         index = self.linear_predictor(matrix)
         if self.link == "identity":
-            return np.asarray(response - index)
+            return as_array(response - index)
         link = LINKS[self.link]
         return link.derivatives(index, link.probability(index), response)[0]
 
@@ -169,9 +170,11 @@ def fit_glm(
         kept = independent_columns(information) if kept is None else kept
         best, inverse = gain, invert(information, kept)
         step = inverse @ score
-        model = GLM(link, model.coefficients + step, information, inverse, kept, step)
-        if link == "identity" or step @ score < tolerance * n:
-            return model
+        is_settled = link == "identity" or step @ score < tolerance * n
+        if has_finished(is_settled):
+            return GLM(link, model.coefficients + step, information, inverse, kept, step)
+        moved = model.coefficients + step * ~is_settled
+        model = GLM(link, moved, information, inverse, kept, step)
     raise CausalError(
         "no-convergence",
         Message("the {link} model did not settle in {n} steps", link=link, n=MAX_STEPS),
@@ -222,7 +225,7 @@ def products(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
             sums[j, j:] = sums[j:, j] = (column * weights) @ matrix[:, j:]
         return sums
     scaled = matrix.T if (weights == 1).all() else matrix.T * np.sqrt(weights)
-    return np.asarray(scaled @ scaled.T)  # numpy sees that it is symmetric, and does half the work
+    return as_array(scaled @ scaled.T)  # numpy sees that it is symmetric, and does half the work
 
 
 def _sparse_products(matrix: np.ndarray, weights: np.ndarray, usual: np.ndarray) -> np.ndarray:
@@ -244,7 +247,7 @@ def independent_columns(gram: np.ndarray) -> np.ndarray:
         left = scaled[j:, j] - factor[j:, :j] @ factor[j, :j]
         if left[0] > _COLLINEAR:
             factor[j:, j] = left / np.sqrt(left[0])
-    return np.asarray(factor.diagonal() > 0)
+    return as_array(factor.diagonal() > 0)
 
 
 def invert(gram: np.ndarray, kept: np.ndarray) -> np.ndarray:
