@@ -75,7 +75,8 @@ def _drop_unwritable_output() -> None:
     """Or Python would try it again at its exit, and complain."""
     for stream in (sys.stdout, sys.stderr):
         try:
-            stream.flush()
+            if not stream.closed:  # the language server closes its own
+                stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 

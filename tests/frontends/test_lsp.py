@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from subprocess import PIPE
 
 import pytest
 import pytest_lsp
@@ -26,6 +27,18 @@ async def client(lsp_client: LanguageClient):
     )
     yield
     await lsp_client.shutdown_session()
+
+
+async def test_the_server_ends_cleanly():
+    messages = [
+        '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{}}}',
+        '{"jsonrpc":"2.0","id":2,"method":"shutdown"}',
+        '{"jsonrpc":"2.0","method":"exit"}',
+    ]
+    sent = "".join(f"Content-Length: {len(text)}\r\n\r\n{text}" for text in messages)
+    server = await asyncio.create_subprocess_exec(*COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+    _, errors = await server.communicate(sent.encode())
+    assert (server.returncode, errors) == (0, b"")
 
 
 def units(text):
