@@ -98,7 +98,10 @@ def test_a_wrong_kind_of_argument_gets_a_hint():
 
 def test_the_manual_gives_the_limits_as_they_are():
     page = (ROOT / "docs/limits.md").read_text(encoding="utf-8")
+    page += (ROOT / "docs/reference.md").read_text(encoding="utf-8").split("### Other limits")[1]
     source = "\n".join(path.read_text("utf-8") for path in (ROOT / "causalang").rglob("*.py"))
-    limits = {eval(value, {}) for value in re.findall(r"^MAX_\w+ = ([\d_*]+)\s", source, re.M)}  # noqa: S307
-    figures = {int(figure.replace(",", "")) for figure in re.findall(r"\| ([\d,]+) \|", page)}
+    constants = re.findall(r"^_?(?:MAX|MOST)_\w+ = ([\d_* ]+?)(?:  #.*)?$", source, re.M)
+    limits = {eval(value, {}) for value in constants}  # noqa: S307
+    cells = re.findall(r"\| ([\d,; ]+) \|", page)
+    figures = {int(figure.replace(",", "")) for cell in cells for figure in cell.split(";")}
     assert figures and figures <= limits
