@@ -268,10 +268,11 @@ class GreedySearch:
                 continue
             if way := _way_back(pattern, move):
                 self._ways_back[move[1:]] = way
-            elif frozenset((move.x, move.y)) not in barred and (parents := after(pattern, move)):
-                if (reached := self._total(parents)) > total + 10**-GAIN_DIGITS:
-                    self._adopt(parents, reached)
-                    return True
+                continue
+            parents = None if frozenset((move.x, move.y)) in barred else after(pattern, move)
+            if parents and (reached := self._total(parents)) > total + 10**-GAIN_DIGITS:
+                self._adopt(parents, reached)
+                return True
         return False
 
     def _improves(self, move: _Move) -> bool:

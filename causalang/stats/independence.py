@@ -13,6 +13,7 @@ import numpy as np
 
 from causalang.stats.distributions import chi2_tail, f_tail, t_cdf
 from causalang.stats.glm import independent_columns
+from causalang.stats.nested_models import NestedModels, Terms
 from causalang.stats.observations import Observations
 
 PARTIAL_CORRELATION = "partial correlation"  # not prose
@@ -23,10 +24,7 @@ _ROWS_PER_CELL = 5
 _MOST_CELLS = 20_000_000
 _ROWS_PER_PARAMETER = 10
 _MOST_PARAMETERS = 600
-_DECISIVE = 2000  # past this gain in log-likelihood p is 0, so the fit need not go on
-_ROWS_IN_CACHE = 4096
-_MOST_STEPS = 40
-_CLOSE_ENOUGH = 1e-3  # a Newton step that promises less lands within about 1e-6 of the top
+_MODELS_KEPT = 1000  # sets of conditions
 
 
 class Evidence(NamedTuple):
@@ -51,7 +49,7 @@ class Tester:
     def __init__(self, data: Observations) -> None:
         self.data = data
         self._position = {name: i for i, name in enumerate(data.numbers)}
-        self._regressions = lru_cache(maxsize=1)(partial(_NestedModels, data))
+        self._models = lru_cache(_MODELS_KEPT)(partial(NestedModels, Terms(data)))
         self._remembered = cache(self._test)
 
     @property
@@ -77,7 +75,7 @@ class Tester:
         if all(discrete):
             return _chi_squared(self.data, x, y, given)
         if any(discrete):
-            return self._regressions(given).likelihood_ratio(x, y)
+            return _likelihood_ratio(self.data, self._models(given), x, y)
         if self.data.n <= len(given) + 2:
             return UNTESTABLE
         if self._has_collinear:
@@ -160,132 +158,33 @@ def _chi_squared(data: Observations, x: str, y: str, given: Sequence[str]) -> Ev
     return Evidence(p, cramers_v, CHI_SQUARED, sparse=bool(thin))
 
 
-class _NestedModels:
-    """Likelihood-ratio tests given one set of conditions, which share their null models.
-
-    Each of the two variables is modelled from the conditions, with and without the other: linearly
-    if it is numeric, by a multinomial logit if it is discrete. The larger p-value counts, so the
-    test is symmetric, and holds its level if either of the two models is right.
+def _likelihood_ratio(data: Observations, models: NestedModels, x: str, y: str) -> Evidence:
+    """Each of the two variables is modelled from the conditions, with and without the other:
+    linearly if it is numeric, by a multinomial logit if it is discrete. The larger p-value counts,
+    so the test is symmetric, and holds its level if either of the two models is right.
     """
+    slopes = models.correlations(x, y)
 
-    def __init__(self, data: Observations, given: Sequence[str]) -> None:
-        self._data = data
-        self._conditions = _basis(data, _conditions(data, given))
-        self._beyond = cache(self._beyond_conditions)
-        self._null = cache(self._fit_conditions)
-
-    def likelihood_ratio(self, x: str, y: str) -> Evidence:
-        both = [self._one_way(x, y), self._one_way(y, x)]
-        return max(both, key=lambda found: -1 if found.p is None else found.p)
-
-    def _beyond_conditions(self, name: str) -> np.ndarray:
-        data, terms, basis = self._data, self._data.terms(name), self._conditions
-        return _basis(data, terms - ((terms * data.weights) @ basis.T / data.n) @ basis)
-
-    def _fit_conditions(self, name: str) -> "tuple[_Multinomial, _MultinomialFit]":
-        levels, weights = self._data.levels[name], self._data.weights
-        model = _Multinomial(self._data.codes[name], levels, weights)
-        return model, model.improve(
-            model.at(np.zeros((levels - 1, len(weights)))), self._conditions
-        )
-
-    def _one_way(self, response: str, other: str) -> Evidence:
-        data, added, own = self._data, self._beyond(other), self._beyond(response)
-        width = len(self._conditions) + len(added)
+    def one_way(response: str, other: str, added: int) -> Evidence:
+        width = models.width + added
         parameters = width * (data.levels.get(response, 2) - 1)
         if parameters >= min(data.n - 1, _MOST_PARAMETERS):
             return UNTESTABLE
-        if not (len(added) and len(own)):
+        if not slopes.size:
             return FIXED._replace(test=LIKELIHOOD_RATIO)
         sparse = data.n < _ROWS_PER_PARAMETER * parameters
-        slopes = (added * data.weights) @ own.T / data.n
         explained = min(float((slopes**2).sum()) / min(slopes.shape), 1 - 1e-16)
         if response in data.codes:
-            model, null = self._null(response)
-            terms = np.vstack([self._conditions, added])
-            fit = model.improve(model.at(null.odds), terms, null.log_likelihood + _DECISIVE)
-            statistic = max(2 * (fit.log_likelihood - null.log_likelihood), 0)
+            statistic = max(2 * models.logit_gain(response, other), 0)
             # Bartlett's factor for a linear model takes most of the excess in small samples.
             statistic *= max(1 - (width + data.levels[response]) / data.n, 0)
             p = chi2_tail(slopes.size, statistic)
         else:
             df = data.n - width
-            p = f_tail(len(added), df, explained / (1 - explained) * df / len(added))
+            p = f_tail(added, df, explained / (1 - explained) * df / added)
         if response in data.numbers and other in data.numbers:
             return Evidence(p, slopes.item(), PARTIAL_CORRELATION, sparse)
         return Evidence(p, explained**0.5, LIKELIHOOD_RATIO, sparse)
 
-
-def _conditions(data: Observations, given: Sequence[str]) -> np.ndarray:
-    """A mean for each cell of the discrete conditions, where the rows allow, and slopes."""
-    cell, _ = data.cells(name for name in given if name in data.codes)
-    found = np.flatnonzero(np.bincount(cell))
-    if len(found) > min(data.n / (5 * _ROWS_PER_PARAMETER), 64):
-        return np.vstack([np.ones(len(cell)), *map(data.terms, given)])
-    return np.vstack([cell == found[:, None], *(data.terms(n) for n in given if n in data.numbers)])
-
-
-def _basis(data: Observations, terms: np.ndarray) -> np.ndarray:
-    """Uncorrelated rows of unit size that span the same models."""
-    sizes, directions = np.linalg.eigh(data.correlations([terms]))
-    kept = sizes > 1e-10
-    directions *= np.where(directions[0] < 0, -1, 1)  # so that a single row keeps its sign
-    return np.asarray((directions[:, kept] / np.sqrt(sizes[kept])).T @ terms)
-
-
-class _MultinomialFit(NamedTuple):
-    """`odds` and `shares` have a row for each level but the first, whose log-odds are 0."""
-
-    log_likelihood: float
-    odds: np.ndarray
-    shares: np.ndarray
-
-
-class _Multinomial:
-    """The best likelihood of a multinomial logit, which converges even if coefficients do not."""
-
-    def __init__(self, codes: np.ndarray, levels: int, weights: np.ndarray) -> None:
-        self._weights = weights
-        self._observed = (codes == np.arange(1, levels)[:, None]) * weights
-
-    def at(self, odds: np.ndarray) -> _MultinomialFit:
-        sizes = np.exp(np.minimum(odds, 600))
-        total = 1 + sizes.sum(axis=0)
-        return _MultinomialFit(
-            float(np.vdot(self._observed, odds) - np.log(total) @ self._weights),
-            odds,
-            sizes / total,
-        )
-
-    def improve(
-        self, fit: _MultinomialFit, terms: np.ndarray, enough: float = np.inf
-    ) -> _MultinomialFit:
-        """Newton's method from a fit within the span of `terms`, to the top or to `enough`."""
-        free, width = len(self._observed), len(terms)
-        for _ in range(_MOST_STEPS):
-            slope = ((self._observed - fit.shares * self._weights) @ terms.T).ravel()
-            step = np.linalg.solve(self._curvature(fit.shares, terms), slope)
-            change = step.reshape(free, width) @ terms
-            if slope @ step < _CLOSE_ENOUGH:
-                return fit._replace(log_likelihood=fit.log_likelihood + slope @ step / 2)
-            tries = (self.at(fit.odds + change / 2**halved) for halved in range(_MOST_STEPS))
-            better = next((new for new in tries if fit.log_likelihood < new[0] <= 0), None)
-            if better is None:
-                break
-            fit = better
-            if fit.log_likelihood > enough:
-                break
-        return fit
-
-    def _curvature(self, shares: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        free, width = len(shares), len(terms)
-        blocks = np.zeros((free, width, free, width))
-        for start in range(0, len(self._weights), _ROWS_IN_CACHE):
-            rows = slice(start, start + _ROWS_IN_CACHE)
-            some, own = terms[:, rows], shares[:, rows]
-            for i, weighted in enumerate(own * self._weights[rows]):
-                for j in range(i + 1):
-                    blocks[i, :, j] += (some * (weighted * ((i == j) - own[j]))) @ some.T
-                    blocks[j, :, i] = blocks[i, :, j]
-        ridge = 1e-9 * self._weights.sum() * np.eye(free * width)
-        return np.asarray(blocks.reshape(ridge.shape) + ridge)
+    both = [one_way(x, y, slopes.shape[1]), one_way(y, x, slopes.shape[0])]
+    return max(both, key=lambda found: -1 if found.p is None else found.p)

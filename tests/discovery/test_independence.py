@@ -3,10 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
 
 from causalang import Interpreter
+from causalang.stats.nested_models import NestedModels, Terms
+from causalang.stats.observations import Observations
 from tests.discovery.worlds import draw, random_dag, seeded
 from tests.support import error_of, last
 
@@ -57,6 +59,40 @@ def test_the_likelihood_ratio_is_that_of_two_multinomial_logits():
     assert row("test(x, y | z)", frame)["p"] == pytest.approx(
         stats.chi2.sf(min(ratios), 2), abs=2e-3
     )
+
+
+def best_likelihood(codes, *columns):
+    """Of a multinomial logit, by a general optimiser."""
+    design, seen = np.vstack([np.ones(len(codes)), *columns]), np.unique(codes)[:, None] == codes
+
+    def loss(flat):
+        odds = flat.reshape(len(seen), -1) @ design
+        logs = special.log_softmax(odds, axis=0)
+        return -logs[seen].sum(), ((np.exp(logs) - seen) @ design.T).ravel()
+
+    start = np.zeros(len(seen) * len(design))
+    return -optimize.minimize(loss, start, jac=True, options={"gtol": 1e-8}).fun
+
+
+def gain_of(y, x, z):
+    data = Observations({"y": y, "x": x, "z": z}, {"y"}, np.ones(len(y)))
+    return NestedModels(Terms(data), ["z"]).logit_gain("y", "x")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_logit_reaches_its_top_where_levels_are_all_but_predicted(seed):
+    x, z, noise = seeded(seed).standard_t(2, (3, 200))
+    y = np.digitize(30 * z + x + noise / 2, [-20, 0, 20])
+    expected = best_likelihood(y, z, x) - best_likelihood(y, z)
+    assert gain_of(y, x, z) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("effect", [0, 0.05, 1])
+def test_a_pilot_changes_no_test_on_many_rows(effect):
+    x, z, noise = seeded(5).normal(size=(3, 70_000))
+    y = np.digitize(z + effect * x + noise, [-5, 0.5])  # its first level is rare
+    expected = best_likelihood(y, z, x) - best_likelihood(y, z)
+    assert min(gain_of(y, x, z), 2000) == pytest.approx(min(expected, 2000), abs=0.01)
 
 
 @pytest.mark.parametrize(
