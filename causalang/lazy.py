@@ -6,39 +6,52 @@ while `from causalang.scm.solver import solve` loads it at once.
 """
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 
-class Deferred:
-    """Stands for a module. Unlike importlib's lazy loader, it puts nothing in `sys.modules`."""
+class _Namespace:
+    pass
 
-    __slots__ = ("_module", "_name")  # so that even `__dict__` is the module's
+
+class Deferred(_Namespace):
+    """Stands for a module. Unlike importlib's lazy loader, it puts nothing in `sys.modules`.
+
+    Once that is loaded the two share one dictionary, so that an attribute costs no call.
+    """
+
+    __slots__ = ("_name",)
 
     def __init__(self, name: str) -> None:
         object.__setattr__(self, "_name", name)
-        object.__setattr__(self, "_module", None)
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        return vars(_load(self))
 
     def __getattr__(self, attribute: str) -> Any:
-        return getattr(self._module or self._load(), attribute)
+        return getattr(_load(self), attribute)
 
     def __setattr__(self, attribute: str, value: object) -> None:
-        setattr(self._load(), attribute, value)
+        setattr(_load(self), attribute, value)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Deferred, (self._name,)  # a function that is sent to a cluster may name one
 
-    def _load(self) -> ModuleType:
-        module = import_module(self._name)
-        object.__setattr__(self, "_module", module)
-        return module
+
+def _load(deferred: Deferred) -> ModuleType:
+    module = import_module(deferred._name)
+    vars(_Namespace)["__dict__"].__set__(deferred, vars(module))
+    return module
 
 
 def submodules(package: str) -> Callable[[str], Any]:
     """The `__getattr__` of a package whose modules are deferred."""
 
+    @cache
     def defer(name: str) -> Deferred:
         if name.startswith("__") or not find_spec(f"{package}.{name}"):
             raise AttributeError(f"{package}.{name}")

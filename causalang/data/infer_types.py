@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -80,7 +80,10 @@ class SavedSource(DataSource):
         return self._batch.rows
 
     def excerpt(self, count: int) -> DataSource:
-        return excerpt_of(self, self._batch, count)
+        some = excerpt_of(self, self._batch, count)
+        if len(self._batch) <= count:
+            some._decoded = dict(self._decoded)  # a copy, since it would not give their notices
+        return some
 
     def first_cells(self, column: str) -> Iterable[bytes]:
         cells = self._batch.columns[column]
@@ -88,9 +91,15 @@ class SavedSource(DataSource):
 
     def decode(self, column: str, declared: str | None) -> Decoded:
         batch = self._batch
-        cells = cache(partial(sort_cells, batch, column))
-        decoder = Decoder()
-        if declared == "categorical" or not cells(False, None).is_plain:
+        usual, decoder = sort_cells(batch, column), _AS_NUMBERS
+        found = {(False, decoder.marks): usual}
+
+        def cells(as_words: bool, marks: NumberMarks | None) -> SortedCells:
+            if (as_words, marks) not in found:
+                found[as_words, marks] = sort_cells(batch, column, as_words, marks)
+            return found[as_words, marks]
+
+        if declared == "categorical" or not usual.is_plain:
             decoder = choose_decoder(
                 SavedColumn(column, batch.options, lambda: [batch]),
                 declared,
@@ -108,9 +117,12 @@ class SavedSource(DataSource):
 
 def excerpt_of(source: DataSource, batch: Batch, count: int) -> DataSource:
     """Runs of rows from all along a source's batch, as a source of their own."""
-    stretch = max(len(batch) // _RUNS, 1)
-    chosen = np.resize(np.arange(stretch) < count // _RUNS, len(batch))
-    some = SavedSource(source.label, batch.options, lambda: batch.take(chosen))
+
+    def read() -> Batch:
+        stretch = len(batch) // _RUNS
+        return batch.take(np.resize(np.arange(stretch) < count // _RUNS, len(batch)))
+
+    some = SavedSource(source.label, batch.options, read if len(batch) > count else lambda: batch)
     some.types = source.types
     return some
 
@@ -137,6 +149,9 @@ class Decoder:
             return Texts(table[codes], self.levels)
         table = np.array([*(self.meanings.get(word, np.nan) for word in cells.words), np.nan])
         return np.where(codes < 0, cells.numbers, table[codes])
+
+
+_AS_NUMBERS = Decoder()
 
 
 def choose_decoder(

@@ -16,6 +16,7 @@ _CODES = frozenset(
     code for n in _NINES for code in (n, n - np.sign(n), n - 2 * np.sign(n), n / 9 * 8, n / 9 * 7)
 )
 _LISTED = np.array(sorted(_CODES))
+_LEAST = min(map(abs, _CODES))
 _FEWEST_OTHERS = 5
 
 
@@ -50,7 +51,7 @@ def spread_of(numbers: np.ndarray) -> Spread:
     """Its ends are NaN if any of the numbers is."""
     codes: frozenset[float] = frozenset()
     ends = _ends(numbers)
-    if any(np.equal(_LISTED, end).any() for end in ends):
+    if any(abs(end) >= _LEAST and np.equal(_LISTED, end).any() for end in ends):
         is_code = np.isin(numbers, _LISTED)
         codes, numbers = frozenset(numbers[is_code].tolist()), numbers[~is_code]
         ends = _ends(numbers)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 from unicodedata import normalize
@@ -51,6 +52,7 @@ class NumberMarks(NamedTuple):
     thousands: str | None
 
 
+@lru_cache(4096)
 def folded(name: str) -> str:
     """A name without case, width, outer spaces, or the position that a repeated name is given."""
     return normalize("NFC", REPEATED_NAME.sub("", name)).translate(_NARROW).strip().casefold()

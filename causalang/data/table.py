@@ -300,7 +300,8 @@ class DataTable:
                     block.columns[name] = narrowed(values, tally(block, name, True).levels())
             block.columns.update(held.columns if held else {})
             held = self._held = block
-        return replace(held, columns={name: held[name] for name in names})
+        columns = {name: held[name] for name in names}
+        return RowBlock(columns, held.rows, held.label, held.weights, held.sampling)
 
     def head(self, names: Iterable[str], count: int) -> RowBlock:
         return self.read(names).take(slice(count))
@@ -446,8 +447,11 @@ class DataTable:
 
     def _own_column(self, name: str) -> str | None:
         """The source's column that a name takes as it is, if there is one."""
-        bound = self.recipe.bindings.get(name, tree.Name(name))
-        matches = self.source.matches(bound.name) if isinstance(bound, tree.Name) else []
+        if (bound := self.recipe.bindings.get(name)) is not None:
+            if not isinstance(bound, tree.Name):
+                return None
+            name = bound.name
+        matches = self.source.matches(name)
         return matches[0] if len(matches) == 1 else None
 
     @cached_property

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from lark import Token
 from pygments import token as colours
 from pygments.lexer import Lexer
 
 from causalang.dsl import words
-from causalang.grammar.tokenizer import scan
+from causalang.grammar.tokenizer import Token, scan
 
 _KEYWORDS = ["VERB", "REPEAT", *(word.upper() for word in words.DECLARATIONS)]
 _WORD_OPERATORS = ["NOT", "NOT_IN", "IN", "AND", "OR", "_IF", "_ELSE", "_VIA", "_WITH"]
@@ -34,7 +33,7 @@ class CausalLexer(Lexer):
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, tuple[str, ...], str]]:
         done = 0
         for token in scan(text):
-            start, end = token.start_pos or 0, token.end_pos or 0
+            start, end = token.start_pos, token.end_pos
             if start > done:
                 yield done, colours.Whitespace, text[done:start]
             yield start, _colour(token, text[start:end], text[end : end + 3]), text[start:end]

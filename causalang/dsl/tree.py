@@ -264,13 +264,18 @@ def declarations(statements: Iterable[Statement]) -> list[Statement]:
     return [statement for statement in statements if not isinstance(statement, Ask)]
 
 
+_ATOMS = frozenset([Name, Constant])
+
+
 def children(expr: Expr) -> tuple[Expr, ...]:
+    if type(expr) in _ATOMS:  # as most parts are
+        return ()
     match expr:
-        case Name() | Constant():  # most parts are, so they come first
-            return ()
         case Binary():
             return (expr.left, expr.right)
         case Call():
+            if not (expr.given or expr.options):
+                return expr.args
             return (*expr.args, *(expr.given or ()), *[option.value for option in expr.options])
         case Unary():
             return (expr.operand,)
@@ -287,12 +292,15 @@ def walk(expr: Expr) -> Iterator[Expr]:
     while pending:
         node = pending.pop()
         yield node
-        pending.extend(reversed(children(node)))
+        if type(node) not in _ATOMS:
+            pending += children(node)[::-1]
 
 
 def names_in(expr: Expr) -> list[str]:
     """The distinct bare names in an expression, in the order written."""
-    return list(dict.fromkeys(node.name for node in walk(expr) if isinstance(node, Name)))
+    if isinstance(expr, Name):
+        return [expr.name]
+    return list({node.name: None for node in walk(expr) if isinstance(node, Name)})
 
 
 def has_rule_variables(expr: Expr) -> bool:
@@ -319,7 +327,7 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
     changed = change(expr)
     if changed is not None:
         return changed
-    if not (old := children(expr)):
+    if type(expr) in _ATOMS or not (old := children(expr)):
         return expr
     new = tuple([rewrite(part, change) for part in old])
     return expr if all(map(is_, old, new)) else with_children(expr, new)

@@ -26,6 +26,7 @@ Leaf = Callable[[Any], Any]
 MAX_SET_DEPTH = 4  # each level can double the text of a set
 
 _SINGLE = (int, float, str, Symbolic, frozenset, list, dict, Listing, type(None))
+_LEAVES = (tree.Name, tree.RuleVariable, tree.Goals, tree.Call)
 _LARGEST_EXACT = 2**63
 _ROUNDING = 1e-13  # fractions this close are equal, so that 0.1 + 0.2 = 0.3
 
@@ -36,16 +37,17 @@ def evaluate(expr: tree.Expr, leaf: Leaf, rows: Any = None) -> Any:
     `rows` marks the rows of a column whose value counts, so that `log(x) if x > 0 else 0` has no
     error in the rows that take the other branch.
     """
+    if isinstance(expr, tree.Name):
+        return leaf(expr)
     match expr:
-        case tree.Constant(value):
-            return value
-        case tree.Binary("and" | "or"):
-            return _connective(expr, leaf, rows)
-        case tree.Binary("~" | ":"):
-            raise wrong_type(
-                expr, Message("{operator} has no meaning here", operator=expr.operator)
-            )
+        case tree.Constant():
+            return expr.value
         case tree.Binary(operator, left, right):
+            if operator in ("and", "or"):
+                return _connective(expr, leaf, rows)
+            if operator in ("~", ":"):
+                problem = Message("{operator} has no meaning here", operator=operator)
+                raise wrong_type(expr, problem)
             return apply(
                 operator, [evaluate(left, leaf, rows), evaluate(right, leaf, rows)], expr, rows
             )
@@ -68,9 +70,7 @@ def is_function(expr: tree.Expr) -> bool:
 
 def leaves(expr: tree.Expr) -> Iterable[tree.Expr]:
     """The parts that `evaluate` hands to its `leaf`, in the order written."""
-    if isinstance(expr, tree.Name | tree.RuleVariable | tree.Goals | tree.Call) and not is_function(
-        expr
-    ):
+    if isinstance(expr, _LEAVES) and not is_function(expr):
         yield expr
     else:
         for child in tree.children(expr):
@@ -79,7 +79,7 @@ def leaves(expr: tree.Expr) -> Iterable[tree.Expr]:
 
 def has_leaves(expr: tree.Expr) -> bool:
     """Whether its value rests on anything but constants."""
-    return any(True for _ in leaves(expr))
+    return type(expr) is not tree.Constant and any(True for _ in leaves(expr))
 
 
 def apply(operator: str, values: list[Any], expr: tree.Expr, rows: Any = None) -> Any:

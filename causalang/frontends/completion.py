@@ -81,13 +81,13 @@ def read_cursor(typed: str) -> Cursor:
             cursor.in_text = text not in "`｀"
             cursor.word = rest[1:] if cursor.in_text else "`" + rest[1:]
             break
-        if (token.end_pos or 0) > len(typed) or (kind == "NUMBER" and text == rest):
+        if token.end_pos > len(typed) or (kind == "NUMBER" and text == rest):
             cursor.word, cursor.in_comment = rest, kind == "COMMENT"
             break
         if kind == "END":
             cursor = Cursor([Frame()], [], "", after_operand=False)
         elif kind != "COMMENT":
-            _advance(cursor, kind, text if kind in _OPERANDS else token.value)
+            _advance(cursor, kind, text if kind in _OPERANDS else str(token))
     return cursor
 
 

@@ -6,13 +6,12 @@ from functools import reduce
 from itertools import product
 from typing import Any
 
-from lark import Token
-
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError, Correction, did_you_mean, syntax_error
 from causalang.dsl.source import Source, Span
 from causalang.dsl.unparse import unparse
 from causalang.dsl.words import FUNCTIONS, TYPES, WRAPPERS
+from causalang.grammar.tokenizer import Token
 from causalang.messages import Message
 from causalang.messages.names import format_name
 
@@ -44,19 +43,19 @@ class ExpressionBuilder:
     source: Source
 
     def span(self, first: Token, last: Token | None = None) -> Span:
-        return Span(self.source, first.start_pos or 0, (last or first).end_pos or 0)
+        return Span(self.source, first.start_pos, (first if last is None else last).end_pos)
 
     def name(self, parts: list[Token]) -> tree.Name:
-        return tree.Name(parts[0].value, span=self.span(parts[0]))
+        return tree.Name(str(parts[0]), span=self.span(parts[0]))
 
     def text(self, parts: list[Token]) -> tree.Constant:
-        return tree.Constant(parts[0].value, span=self.span(parts[0]))
+        return tree.Constant(str(parts[0]), span=self.span(parts[0]))
 
     def rule_variable(self, parts: list[Token]) -> tree.RuleVariable:
-        return tree.RuleVariable(parts[0].value, span=self.span(parts[0]))
+        return tree.RuleVariable(str(parts[0]), span=self.span(parts[0]))
 
     def number(self, parts: list[Token]) -> tree.Constant:
-        digits, span = parts[0].value, self.span(parts[0])
+        digits, span = str(parts[0]), self.span(parts[0])
         value = int(digits) if digits.isdecimal() and len(digits) < 19 else float(digits)
         if not math.isfinite(value):
             raise syntax_error(
@@ -79,7 +78,7 @@ class ExpressionBuilder:
             subject, clauses = taken, None
         span = self.span(name, closer)
         call = tree.Call(
-            name.value, subject.items, subject.given, "()" if opener == "(" else "[]", span=span
+            str(name), subject.items, subject.given, "()" if opener == "(" else "[]", span=span
         )
         return _with_clauses(call, clauses) if clauses else call
 
@@ -106,7 +105,7 @@ class ExpressionBuilder:
         return Subject((tree.Call("dsep", sides, given, span=span),))
 
     def verb(self, parts: list[Any]) -> Subject:
-        word, span = parts[0].value, self.span(parts[0])
+        word, span = str(parts[0]), self.span(parts[0])
         operands: tuple[tree.Expr, ...] = ()
         if len(parts) > 1:
             operand = as_one(parts[1])
@@ -186,8 +185,8 @@ class ExpressionBuilder:
 
     def product(self, parts: list[Any]) -> tree.Expr:
         result: tree.Expr = parts[0]
-        for operator, operand in zip(parts[1::2], parts[2::2], strict=True):
-            result = _binary(str(operator), result, operand)
+        for at in range(1, len(parts), 2):
+            result = _binary(str(parts[at]), result, parts[at + 1])
         return result
 
     def sum(self, parts: list[Any]) -> tree.Expr:
@@ -221,7 +220,7 @@ def _compared(left: tree.Expr, operator: Token, right: tree.Expr) -> tree.Expr:
     if operator.type == "NOT_IN":
         member = _binary("in", left, right)
         return tree.Unary("not", member, span=member.span)
-    return _binary("=" if operator == "==" else operator.value, left, right)
+    return _binary("=" if operator == "==" else str(operator), left, right)
 
 
 def _is_comparison(expr: tree.Expr) -> bool:
@@ -301,8 +300,9 @@ MAX_EDGES_IN_A_STATEMENT = 5_000_000
 
 
 class StatementBuilder(ExpressionBuilder):
-    whole: Span
-    """The statement being read."""
+    def __init__(self, source: Source, whole: Span) -> None:
+        self.source = source
+        self.whole = whole  # the statement being read
 
     def edges(self, parts: list[Any]) -> tree.Edges:
         groups = [[name.name for name in _names(endpoint)] for endpoint in parts[::2]]
@@ -348,7 +348,7 @@ class StatementBuilder(ExpressionBuilder):
             else:
                 waiting += _names(item)
         return tree.Variables(
-            parts[0].value, (*typed, *((n, None) for n in waiting)), span=self.whole
+            str(parts[0]), (*typed, *((n, None) for n in waiting)), span=self.whole
         )
 
     def symbols(self, parts: list[Any]) -> tree.Symbols:
@@ -387,7 +387,7 @@ class StatementBuilder(ExpressionBuilder):
 
     def typed_table(self, parts: list[Any]) -> tree.Data:
         opening = Span(self.source, parts[1].start_pos, parts[1].start_pos + 3)
-        return tree.Data(tree.TypedTable(parts[1].value, span=opening), *parts[2:], span=self.whole)
+        return tree.Data(tree.TypedTable(str(parts[1]), span=opening), *parts[2:], span=self.whole)
 
     def keep(self, parts: list[Any]) -> tree.Keep:
         return tree.Keep(parts[1].items, span=self.whole)

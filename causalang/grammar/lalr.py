@@ -1,13 +1,13 @@
 """Runs the grammar on one statement's tokens, and explains a statement that it refuses."""
 
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedToken
+import lark
+from lark import Lark, UnexpectedToken
 from lark.lexer import Lexer
 from platformdirs import user_cache_path
 
@@ -16,7 +16,7 @@ from causalang.dsl.errors import CausalError, Correction, meant, syntax_error, t
 from causalang.dsl.source import Span
 from causalang.dsl.spelling import closest
 from causalang.grammar.builder import ARROWS_IN_RULES, StatementBuilder, Subject
-from causalang.grammar.tokenizer import OPERAND_ENDS, Tokenizer, Tokens
+from causalang.grammar.tokenizer import OPERAND_ENDS, Token, Tokenizer, Tokens
 from causalang.messages import Message
 from causalang.messages.names import format_name
 
@@ -44,16 +44,17 @@ _SHAPES = {  # not prose
     "REPEAT": "repeat 1000: estimate E[y]",
 }
 _BETWEEN_NAMES = ("ARROW", "_COMMA", "OPEN_SET", "CLOSE_SET", "REMOVE")
+_LONGEST_KEPT = 200  # tokens
 
-_builder = StatementBuilder()
-_one_at_a_time = threading.Lock()  # the builder holds the place of the statement being read
+_Step = tuple[Callable[[StatementBuilder, list[Any]], object], list[int]]
+"""A rule, and the places of its parts among the tokens and what earlier steps have built."""
 
 
 class _ReadyTokens(Lexer):
     def __init__(self, configuration: object) -> None:
         pass
 
-    def lex(self, tokens: Any) -> Iterator[Token]:  # type: ignore[override]
+    def lex(self, tokens: Any) -> Iterator[lark.Token]:  # type: ignore[override]
         return iter(tokens)
 
 
@@ -67,7 +68,6 @@ def _parser() -> Lark:
         GRAMMAR.read_text(encoding="utf-8"),
         parser="lalr",
         lexer=_ReadyTokens,
-        transformer=_builder,
         maybe_placeholders=False,
         cache=str(folder / "parser.cache"),
     )
@@ -81,35 +81,56 @@ def parse_statement(
         message = Message("a statement cannot start with - after an equation")
         hint = Message("to go on from the line above, end that line with -")
         raise syntax_error(message, hint, tokenizer.span(tokens[0]))
-    whole = tokenizer.span(tokens[0]).to(tokenizer.span(tokens[-1]))
-    kinds = {token.type for token in tokens}
+    whole = Span(tokenizer.source, tokens[0].start_pos, tokens[-1].end_pos)
     is_query = tokens[0].type == "QUERY" and len(tokens) > 1
     if is_query:
         tokens = tokens[1:]
+    kinds = tuple([token.type for token in tokens])
     if "_IMPLIED_BY" in kinds and tokens[0].isidentifier() and tokens[1:2] == ["("]:
         tokens[0].type = "NAME"  # the head of a rule, even if it is spelt like a keyword
-    with _one_at_a_time:
-        _builder.source, _builder.whole = tokenizer.source, whole
-        try:
-            parsed: Any = _parser().parse(tokens)  # type: ignore[arg-type]
-            if isinstance(parsed, Subject):
-                may_be_query = is_query or "RULE_VARIABLE" in kinds
-                return _builder.from_phrase(parsed, cut.stopped and not is_query, may_be_query)
-        except UnexpectedToken as error:
-            raise _mistake(tokenizer, tokens, error.token) from None
-        except RecursionError:
-            raise too_deep(whole) from None
-    statement: tree.Statement = parsed
+        kinds = ("NAME", *kinds[1:])
+    try:
+        steps = (_steps if len(kinds) > _LONGEST_KEPT else _kept_steps)(kinds)
+    except UnexpectedToken as error:
+        at = None if error.token.type == "$END" else error.token.start_pos
+        raise _mistake(tokenizer, tokens, at) from None
+    builder, parts = StatementBuilder(tokenizer.source, whole), list[Any](tokens)
+    try:
+        for build, places in steps:
+            parts.append(build(builder, [parts[place] for place in places]))
+        if isinstance(parts[-1], Subject):
+            may_be_query = is_query or "RULE_VARIABLE" in kinds
+            return builder.from_phrase(parts[-1], cut.stopped and not is_query, may_be_query)
+    except RecursionError:
+        raise too_deep(whole) from None
+    statement: tree.Statement = parts[-1]
     return statement
 
 
-def _mistake(tokenizer: Tokenizer, tokens: list[Token], unexpected: Token) -> CausalError:
+def _steps(kinds: tuple[str, ...]) -> list[_Step]:
+    """How to build any statement that has these kinds of token: each rule after its parts."""
+    tokens = [lark.Token(kind, "", place) for place, kind in enumerate(kinds)]
+    rules, pending = [], [_parser().parse(tokens)]  # type: ignore[arg-type]
+    while pending:
+        rules.append(rule := pending.pop())
+        pending += (part for part in rule.children if isinstance(part, lark.Tree))
+    made = [*tokens, *reversed(rules)]
+    places = {id(part): place for place, part in enumerate(made)}
+    return [
+        (getattr(StatementBuilder, rule.data), [places[id(part)] for part in rule.children])
+        for rule in reversed(rules)
+    ]
+
+
+_kept_steps = lru_cache(1024)(_steps)  # a long file has many statements, but few shapes
+
+
+def _mistake(tokenizer: Tokenizer, tokens: list[Token], at: int | None) -> CausalError:
     """Says what a statement that does not parse was probably meant to be."""
-    at = next((i for i, token in enumerate(tokens) if token is unexpected), None)
     if at is None:
         message, span = Message("this statement stops too soon"), tokenizer.span(tokens[-1])
     else:
-        span = tokenizer.span(unexpected)
+        span = tokenizer.span(tokens[at])
         message = Message("unexpected {text}", text=span.text)
     return syntax_error(message, _hint(tokenizer, tokens, at), span)
 

@@ -9,8 +9,6 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lark import Token
-
 from causalang.dsl import words
 from causalang.dsl.errors import CausalError, Correction, syntax_error
 from causalang.dsl.source import Source, Span
@@ -99,6 +97,15 @@ class Unfinished(CausalError):
     """The text stops in the middle of a statement."""
 
 
+class Token(str):
+    """Its text, with its kind in the grammar and its place."""
+
+    __slots__ = ("end_pos", "start_pos", "type")
+    type: str
+    start_pos: int
+    end_pos: int
+
+
 class Tokens(NamedTuple):
     """One statement: its tokens, whether a full stop ends it, and where the next one starts."""
 
@@ -121,7 +128,10 @@ class Tokenizer:
         self._open, self._has_arrow = [], False
         for found in LEXEME.finditer(self.text, start):
             kind = found.lastgroup or ""
-            if self._read(kind, found[kind], found.end()):
+            text, end = found[kind], found.end()
+            if kind == "NUMBER" or (kind == "NAME" and text.isascii() and text not in _KEYWORDS):
+                tokens.append(_token(kind, text, end - len(text), end))  # most need no thought
+            elif self._read(kind, text, end):
                 break
         return Tokens(tokens, kind == "STOP", found.end())
 
@@ -158,7 +168,7 @@ class Tokenizer:
         return self._open
 
     def span(self, token: Token) -> Span:
-        return Span(self.source, token.start_pos or 0, token.end_pos or 0)
+        return Span(self.source, token.start_pos, token.end_pos)
 
     def _read(self, kind: str, text: str, end: int) -> bool:
         """Takes in one lexeme, and says whether it ends the statement."""
@@ -207,8 +217,9 @@ class Tokenizer:
             self._sign("-", end)
             return
         sign = SIGN_SPELLINGS.get(text, text)
-        self._add(_SIGNS.get(sign, "COMPARE"), sign, len(text), end)
-        token = self._tokens[-1]
+        self._tokens.append(
+            token := _token(_SIGNS.get(sign, "COMPARE"), sign, end - len(text), end)
+        )
         if sign in CLOSER:
             self._open.append(token)
             if len(self._open) > MAX_NESTING:
@@ -320,7 +331,9 @@ def scan(text: str) -> Iterator[Token]:
 
 
 def _token(kind: str, value: str, start: int, end: int) -> Token:
-    return Token(kind, value, start, None, None, None, None, end)
+    token = Token(value)
+    token.type, token.start_pos, token.end_pos = kind, start, end
+    return token
 
 
 def _read_name(text: str, span: Span) -> str:

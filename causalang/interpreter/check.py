@@ -141,7 +141,7 @@ class Checker:
         if isinstance(statement, Broken):
             self._report(statement.error)
             tokens = list(scan(statement.span.text))
-            self._doubtful.update(token.value for token in tokens if token.type == "NAME")
+            self._doubtful.update(str(token) for token in tokens if token.type == "NAME")
             self.scope.is_open |= any(t.type in ("IMPORT", "INCLUDE") for t in tokens)
             self.scope.has_table |= any(token.type == "DATA" for token in tokens)
         elif isinstance(statement, tree.Edges):
@@ -476,7 +476,7 @@ def _taken_by_any(is_quantity: bool = False) -> frozenset[str]:
 
 def _first_token(span: Span) -> Span:
     token = next(token for token in scan(span.text) if not token.type.startswith("OPEN"))
-    return Span(span.source, span.start + (token.start_pos or 0), span.start + (token.end_pos or 0))
+    return Span(span.source, span.start + token.start_pos, span.start + token.end_pos)
 
 
 def _callee(call: tree.Call) -> Span:

@@ -41,8 +41,8 @@ def install(model: Model, written: Iterable["systems.Declared"]) -> None:
     """Each takes the place of its variable's last one, and of the edges that it alone added."""
     new = {mechanism.name: mechanism for mechanism in written}
     model.declare([name for m in new.values() for name in (*m.parents, m.name)])
-    old = ((parent, name) for name in new for parent in sorted(model.graph.parents[name]))
-    model.disconnect([edge for edge in old if edge in model.implied_edges])
+    if old := [(parent, name) for name in new for parent in sorted(model.graph.parents[name])]:
+        model.disconnect([edge for edge in old if edge in model.implied_edges])
     model.connect([(p, name) for name, m in new.items() for p in m.parents], implied=True)
     for name, mechanism in new.items():
         model.journal.put(model.mechanisms, name, mechanism)

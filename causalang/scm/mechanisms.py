@@ -4,9 +4,8 @@
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from operator import is_
 from typing import Any
@@ -261,13 +260,19 @@ def too_large(name: str, cells: int, hint: Message) -> CausalError:
     return CausalError("limit", message, hint)
 
 
-@contextmanager
-def in_mechanism_of(name: str) -> Iterator[None]:
+class in_mechanism_of:
     """Names the variable in an error from its equation."""
-    try:
-        yield
-    except CausalError as error:
-        hint = error.advice
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if not isinstance(error, CausalError):
+            return
+        name, hint = self.name, error.advice
         if error.code == "not-finite":
             hint = Message("keep the values in range, with min, max or `a if c else b`")
         message = Message(
@@ -283,6 +288,9 @@ def in_order(expr: tree.Expr) -> tree.Expr:
         if not isinstance(call, tree.Call) or call.name not in FAMILIES:
             return None
         names = DISTRIBUTIONS[call.name]
+        has_names = any(getattr(arg, "operator", "") == "=" for arg in call.args)
+        if len(call.args) == len(names) and not (has_names or call.given or call.options):
+            return None
         given: dict[str, tree.Expr] = {}
         for place, arg in zip(names, call.args, strict=False):
             match arg:
@@ -309,7 +317,7 @@ def read_equation(name: str, expr: tree.Expr, structural: bool) -> Equation:
     def numbered(part: tree.Expr) -> tree.Expr | None:
         if isinstance(part, tree.Constant) and isinstance(part.value, Symbolic):
             symbols[part.value] = None
-        if isinstance(part, tree.RuleVariable | tree.Goals):
+        if type(part) in (tree.RuleVariable, tree.Goals):
             raise _misuse(
                 Message("{part} cannot stand in a mechanism", part=unparse(part)),
                 Message("leave it out"),
@@ -320,10 +328,13 @@ def read_equation(name: str, expr: tree.Expr, structural: bool) -> Equation:
         # `0 < Normal(0, 1) < 1` holds one draw twice, at one place.
         key = (part.span.start, part.span.end) if part.span.end else id(part)
         if key not in draws:
-            args = tuple(tree.rewrite(arg, numbered) for arg in _arguments(part))
-            draw = Draw(part.name, args, owner=name, index=len(draws), span=part.span)
-            is_open = any(map(has_leaves, args))
-            draws[key] = draw if is_open or (symbols and has_symbols(draw)) else _fixed(draw)
+            args = tuple([tree.rewrite(arg, numbered) for arg in _arguments(part)])
+            is_open = any(map(has_leaves, args)) or (symbols and any(map(has_symbols, args)))
+            with in_mechanism_of(name):
+                fixed = () if is_open else _checked(part.name, args)
+            draws[key] = Draw(
+                part.name, args, owner=name, index=len(draws), fixed=fixed, span=part.span
+            )
         return draws[key]
 
     body = tree.rewrite(expr, numbered)
@@ -350,7 +361,8 @@ def _check(equation: Equation, written: tree.Expr) -> None:
             hint,
             written,
         )
-    if len({isinstance(x, str) for x in equation.outcomes or () if type(x) is not tree.Name}) > 1:
+    outcomes = equation.outcomes if isinstance(written, tree.Conditional) else None
+    if len({isinstance(x, str) for x in outcomes or () if type(x) is not tree.Name}) > 1:
         hint = Message("put all its levels in quotes, or none")
         raise _misuse(
             Message("{name} would be a text at times and a number at others", name=name),
@@ -359,13 +371,14 @@ def _check(equation: Equation, written: tree.Expr) -> None:
         )
 
 
-def _fixed(draw: Draw) -> Draw:
-    with in_mechanism_of(draw.owner):
-        parameters = draw.parameters(leaves)
-        fixed = tuple([parameter[()] for parameter in parameters])
-        for violation in violations(draw.name, fixed):
-            raise draw.refusal(violation)
-    return replace(draw, fixed=fixed)
+@lru_cache(1024)
+def _checked(family: str, args: tuple[tree.Expr, ...]) -> tuple[Any, ...]:
+    """The values of constant parameters."""
+    draw = Draw(family, args)
+    fixed = tuple([parameter[()] for parameter in draw.parameters(leaves)])
+    for violation in violations(family, fixed):
+        raise draw.refusal(violation)
+    return fixed
 
 
 def _arguments(call: tree.Call) -> list[tree.Expr]:

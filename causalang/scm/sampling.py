@@ -101,7 +101,12 @@ def _part(query: NodeQuery, start: int, size: int, seed: object) -> list[Any]:
             targets = [rows_where(value(event, targets[0]), True, event, targets[0])]
     else:
         targets = [numbers(value(target, live), target) for target in query.targets]
-    columns = [units.log_weights, batch, *(value(key, live) for key in query.keys), *targets]
+    columns: list[Any] = [
+        units.log_weights,
+        batch,
+        *(value(key, live) for key in query.keys),
+        *targets,
+    ]
     return columns if live.all() else [column[live] for column in columns]
 
 

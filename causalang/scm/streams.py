@@ -32,7 +32,7 @@ class Streams:
         return from_each
 
     def _in_turn(self) -> Iterator[np.random.Generator]:
-        """One generator, set to each stream: to make one costs five times a small sample's draws."""
+        """One generator, set to each stream: a new one costs more than a sample's draws."""
         words = np.frombuffer(b"".join(map(_digest, self._keys)), ">u4").reshape(-1, 4)
         bits = np.random.SFC64(0)
         generator, state = np.random.Generator(bits), bits.state

@@ -46,7 +46,8 @@ def define_equation(session: Session, statement: tree.Define) -> None:
         )
         message = Message("the mechanism of {name:name} reads {name:name} itself", name=name)
         raise CausalError("cycle", message, hint)
-    check_names(session, [equation.expr])
+    if not all(parent in session.model.graph for parent in equation.parents):
+        check_names(session, [equation.expr])
     install(session.model, [equation])
 
 

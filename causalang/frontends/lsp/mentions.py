@@ -5,13 +5,11 @@ from dataclasses import fields
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from lark import Token
-
 from causalang.dsl import tree, words
 from causalang.dsl.source import Span
 from causalang.expr.quantities import QUANTITIES
 from causalang.grammar.recovery import Broken, Parsed
-from causalang.grammar.tokenizer import scan
+from causalang.grammar.tokenizer import Token, scan
 from causalang.interpreter.calls import as_option, named_options
 from causalang.interpreter.registry import DECLARATIONS, QUESTIONS, Option
 
@@ -54,7 +52,7 @@ def spans_of(found: Iterable[Mention]) -> list[Span]:
 def tokens_in(span: Span) -> Iterator[tuple[Token, Span]]:
     source, start, _ = span
     for token in scan(span.text):
-        yield token, Span(source, start + (token.start_pos or 0), start + (token.end_pos or 0))
+        yield token, Span(source, start + token.start_pos, start + token.end_pos)
 
 
 def mentions(statements: Sequence[Parsed]) -> list[Mention]:
@@ -83,7 +81,7 @@ def _token_of(name: str, span: Span) -> Span | None:
     if span.text == name:
         return span
     token, place = next(((t, at) for t, at in tokens_in(span) if t.type != "OPEN"), (None, None))
-    return place if token and token.value == name else None  # x ⊥ y is a call of dsep
+    return place if token and str(token) == name else None  # x ⊥ y is a call of dsep
 
 
 def _in_statement(statement: tree.Statement) -> _Found:
@@ -94,7 +92,7 @@ def _in_statement(statement: tree.Statement) -> _Found:
             standing = INTRODUCTION if isinstance(statement, tree.Edges) else USE
             for token, span in tokens_in(statement.span):
                 if token.type == "NAME":
-                    yield token.value, "variable", span, standing
+                    yield str(token), "variable", span, standing
         case tree.NewModel(name, original):
             yield name.name, "model", name.span, DEFINITION
             if original:
