@@ -63,9 +63,7 @@ def plan_for(request: Request, estimand: Estimand) -> Plan:
         raise CausalError("arguments", problem, Message("leave out `bootstrap`"))
     if request.table.weighted and not plan.method.weights:
         problem = Message("{name} cannot honour sampling weights", name=plan.method.name)
-        advice = Message("to ask about the sampled rows as they are, leave `weights` out of `data`")
-        advice = advice if plan.method.criterion else Message("leave out {name}", name="via")
-        raise CausalError("weights", problem, advice)
+        raise CausalError("weights", problem, Message("leave out {name}", name="via"))
     _check_terms(plan)
     return plan
 

@@ -1,11 +1,14 @@
 """Each hint of a refusal, when followed, gives an answer or a different refusal.
 
 `MOVES` reads a hint as a user would. Every troubled world is asked every question, and each move
-that a hint offers is made in turn, and again from the refusal that it leads to.
+that a hint offers is made in turn, and again from the refusal that it leads to. `ways_forward.py`
+has the refusals that take a program of their own.
 """
 
+import ast
 import re
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,6 +17,8 @@ import pytest
 from causalang import CausalError, Interpreter
 from tests.estimation import incomplete
 from tests.estimation.incomplete import GRAPH, LOST, PANEL, blanked, complete, panel
+from tests.estimation.ways_forward import REFUSALS
+from tests.support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -224,3 +229,63 @@ def test_hints_that_take_judgement_work_too(name, says, statement):
     follower, question = Follower(world), Question(model)
     assert says in follower.refusal(question).hint
     assert follower.refusal(question.after(statement)) is None
+
+
+def refusal_of(program, frame):
+    try:
+        Interpreter(data=None if program.startswith("data") else frame).run(program)
+    except CausalError as error:
+        assert error.code not in ("internal", "syntax") and error.hint, str(error)
+        return error
+    return None
+
+
+@cache
+def refused(number):
+    frame = REFUSALS[number].world(np.random.default_rng(1))
+    return frame, refusal_of(REFUSALS[number].program, frame)
+
+
+@pytest.mark.parametrize("number", range(len(REFUSALS)))
+def test_each_way_forward_works(number):
+    case, (frame, refusal) = REFUSALS[number], refused(number)
+    assert refusal and case.ways, case.program
+    for words, way in case.ways.items():
+        found = re.search(words, " ".join(refusal.hint.split()))
+        assert found, f"{words} is not in the hint: {refusal.message} {refusal.hint}"
+        way, _, code = way.rpartition(" !") if re.search(r" ![a-z-]+$", way) else (way, "", "")
+        program = case.program
+        for change in way.split(" && "):
+            old, new = change.split("=>")
+            old, new = old.strip(), found.expand(new.strip())
+            before, present, after = program.rpartition(old) if old else (program, "end", "")
+            assert present, f"the program has no {old}"
+            program = f"{before} {new} {after}"
+        then = refusal_of(program, frame)
+        assert (then.code if then else "") == code, f"{words} leads to {then}"
+        assert not then or then.message != refusal.message, f"{words} leads back"
+
+
+def hints_with_code():
+    """The templates in `estimation/` that are a refusal's advice, and show something to write."""
+    for path in sorted((ROOT / "causalang/estimation").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            match node:
+                case ast.Call(ast.Name("CausalError"), [_, _, advice, *_]):
+                    pass
+                case ast.Assign([ast.Name("advice" | "hint")], advice):
+                    pass
+                case _:
+                    continue
+            for part in ast.walk(advice):
+                match part:
+                    case ast.Call(ast.Name("Message"), [ast.Constant(text)]) if "`" in text:
+                        yield text
+
+
+def test_every_hint_that_shows_code_is_followed():
+    hints = [refused(number)[1].hint for number in range(len(REFUSALS))]
+    parts = {text: map(re.escape, re.split(r"\{\w[^{}]*\}", text.replace("{{}}", "{}"))) for text in hints_with_code()}
+    patterns = {text: re.compile(".*".join(each), re.S) for text, each in parts.items()}
+    assert len(patterns) > 50
+    assert not [text for text, pattern in patterns.items() if not any(map(pattern.search, hints))]

@@ -319,7 +319,8 @@ def _no_jump(plan: Plan[RdOptions], size: float, p: float) -> CausalError:
     )
     advice = Message(
         "check `cutoff`; or ask for the effect of passing it, with `bind passed = {running:name} "
-        ">= {cutoff:literal}` as the treatment",
+        ">= {cutoff:literal}; passed -> {treatment:name}` and that as the treatment",
+        treatment=plan.estimand.treatment,
         running=plan.options.running,
         cutoff=plan.options.cutoff,
     )
@@ -451,7 +452,8 @@ def _check_covariates(plan: Plan[RdOptions], sample: Sample, cutoff: Cutoff) -> 
         problem = Message("{found}, so the two sides differ in more than the treatment", found=text)
         advice = Message(
             "if the treatment affects {name:name}, say so in the graph: `{treatment:name} -> "
-            "{name:name}`; else `keep` rows with one value of it",
+            "{name:name}`; else something more changes at this cutoff, and no estimate there can "
+            "tell the two apart",
             name=worst,
             treatment=plan.estimand.treatment,
         )

@@ -1,5 +1,6 @@
 """Stratification: each arm's mean in each stratum, averaged over the target units."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ from causalang.estimation.plan import (
 )
 from causalang.estimation.sample import Rows, Sample
 from causalang.estimation.terms import for_adjustment
-from causalang.messages import Message
+from causalang.messages import Message, Prose
 from causalang.stats import codes
 from causalang.stats.neighbours import TIE
 
@@ -220,7 +221,7 @@ def stratify(plan: Plan[StrataOptions], sample: Sample) -> Stratified:
         if strata.targets @ strata.empty <= most_carried(comparison.size):
             continue
         if overlap is None:
-            raise _empty_cell(plan, rows, name, strata)
+            raise _empty_cell(plan, sample, name, strata)
         if overlap.refusals:
             raise overlap.refusals[0]
         if plan.terms_named or plan.options.strata:  # else the models carry an outer band
@@ -228,10 +229,18 @@ def stratify(plan: Plan[StrataOptions], sample: Sample) -> Stratified:
     return stratified
 
 
-def _empty_cell(plan: Plan, rows: Rows, arm: Group, strata: Strata) -> CausalError:
+def _empty_cell(plan: Plan, sample: Sample, arm: Group, strata: Strata) -> CausalError:
+    """Models are offered only where they could carry these units."""
+    rows = sample.whole()
     alone = strata.empty[strata.of_row] & (rows.member(plan.estimand.population) > 0)
     example = describe_row(rows, plan.adjust, int(alone.argmax()))
-    advice = Message("use `via aipw`, whose models span the cells, or `keep` those with both arms")
+    advice: Prose = Message("`keep` a range in which both arms occur")
+    with suppress(CausalError):  # too many cells for a model
+        modelled = plan.with_terms(for_adjustment(plan, sample))
+        advice = next(
+            (refusal.advice or advice for refusal in checked_propensity(modelled, sample)[1].refusals),
+            Message("use `via aipw`, whose models span the cells, or `keep` those with both arms"),
+        )
     return CausalError("overlap", no_counterpart(plan, arm, rows.counts @ alone, example), advice)
 
 
