@@ -221,7 +221,7 @@ OF_EXPERIMENTS = [
     Refusal(mixed, _IV + ATE + " via iv with permutations = 20", {
         "leave out `permutations`": "with permutations = 20 =>"}),
     Refusal(lambda r: mixed(r, 120_000), _TRIAL + ATE + " via cuped with before = y0, permutations = 100000", {"leave out `permutations`": ", permutations = 100000 =>"}),
-    Refusal(changed(few(14), b=lambda d: d.index // 7, t=lambda d: 1 * (d.index % 7 < 2)), "{t, b} -> y\n" + ATE + " via stratification with permutations = 100", {
+    Refusal(changed(few(14), b=lambda d: d.index // 7, t=lambda d: 1 * d.index.isin([0, 1, 7])), "{t, b} -> y\n" + ATE + " via stratification with permutations = 100", {
         "fewer variables": "= 100 => = 100, adjust = {}", "use `via (difference)`": r"stratification => \1"}),
     Refusal(few(4), _TRIAL + ATE + " with bootstrap = 200", {"leave out `bootstrap`": "with bootstrap = 200 =>"}),
     Refusal(mixed, GRAPH + ATE + " via matching with bootstrap = 20", {"leave out `bootstrap`": "with bootstrap = 20 =>"}),
@@ -299,7 +299,7 @@ OF_LOST_ROWS = [
 
 OF_OTHER_QUESTIONS = [
     Refusal(mixed, "var many, k: categorical; bind z = round(30 * x); var z: categorical; z -> many -> k; many <-> k; bounds P(k = 1 | do(many = 30), z = 0)", {"merge some of their values": "bounds => bind z = x > 0; bind many = max(min(many, 31), 30); bounds"}),
-    Refusal(wide, "var y, code; estimate Var[E[y | code]]", {"merge values with `bind`": 'estimate => bind code = code = "c1"; estimate'}),
+    Refusal(lambda r: wide(r)[:800], "var y, code; estimate Var[E[y | code]]", {"merge values with `bind`": 'estimate => bind code = code = "c1"; estimate'}),
     Refusal(one_treated, _SYNTH.replace("y) via", "y) - ATT(t, -y) via"), {"each part alone": "- ATT(t, -y) =>"}),
     Refusal(mixed, "regress(y ~ x + twin)", {"leave twin out": "+ twin =>"}),
     Refusal(mixed, "regress(y ~ x) with family = logit", {"as in (\\(y > 0\\) ~ x)": r"y ~ x => \1", "leave out `family`": "with family = logit =>"}),

@@ -29,7 +29,13 @@ from causalang.scm.mechanisms import as_column, column_of
 from causalang.stats.distributions import chi2_tail
 
 MAX_UNKNOWNS = 200_000  # of the linear program
+_MOST_FITTED = 2_000_000  # cells times unknowns, in the dense fit of counts that break a constraint
 _MOST_UNKNOWNS_IN_A_CELL = 3_000  # beyond which only the treatment levels asked about are tracked
+
+
+def _too_many_values() -> CausalError:
+    message = Message("these variables have too many values for bounds")
+    return CausalError("limit", message, Message("merge some of their values with `bind`"))
 
 
 class Bound(NamedTuple):
@@ -94,8 +100,7 @@ class Bounder:
         )
         tracked = every if instruments and is_small else self._asked
         if self._unknowns(assumptions, tracked) > MAX_UNKNOWNS:
-            message = Message("these variables have too many values for bounds")
-            raise CausalError("limit", message, Message("merge some of their values with `bind`"))
+            raise _too_many_values()
         names = [*covariates, *instruments, *xs, *ys, *(formula.variables if formula else ())]
         table = self._table(list(dict.fromkeys(names)), target.events)
         counts = table.marginal(covariates, instruments, xs, ys)
@@ -231,6 +236,8 @@ class Bounder:
     ) -> tuple[np.ndarray, float | None]:
         """Refuses counts that break the instrument's inequalities beyond chance. At most as many
         of those bind as a test of independence has degrees of freedom, so the test is cautious."""
+        if counts[0].size * len(types.arm) > _MOST_FITTED:
+            raise _too_many_values()
         fitted, statistics = zip(*map(types.nearest, counts), strict=True)
         if self.population.size == inf:  # the mechanisms obey them, though their draws may not
             return np.array(fitted), None
