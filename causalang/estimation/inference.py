@@ -35,7 +35,7 @@ from causalang.messages import Message
 from causalang.stats.bootstrap import percentile_interval
 from causalang.stats.glm import too_large
 from causalang.stats.intervals import p_value
-from causalang.stats.margins import symmetric
+from causalang.stats.margins import Margins, symmetric
 from causalang.stats.sandwich import FEW_CLUSTERS
 
 
@@ -186,7 +186,7 @@ def _with_interval(
     if not (isfinite(value) and isfinite(se)):
         raise too_large()
     se, df = as_float(se), min([estimate.df or df, *(part.df for part in parts)])
-    known = [(PartEstimate(p.sample, p.estimate, p.se), p.interval.margins) for p in parts]
+    known = [(PartEstimate(p.sample, p.estimate, p.se), _margins(p, parts)) for p in parts]
     interval = interval_of(task, sample, estimate, se, df, level, known)
     if clusters and spread.cancelled is not None and spread.cancelled[0]:
         return Inference(task, sample, estimate, parts, np.nan, unknown, clusters)
@@ -201,6 +201,19 @@ def _with_interval(
         )
         estimate.warnings.append(warning)
     return Inference(task, sample, estimate, parts, se, interval, clusters)
+
+
+def _margins(part: Inference, parts: list[Inference]) -> Margins:
+    """The tails of two like means cancel where they are compared."""
+
+    def is_like(other: Inference) -> bool:
+        own, others = (i.sample.units.get("treated", i.sample.n) for i in (part, other))
+        is_same = other.sample.reader.outcomes == part.sample.reader.outcomes
+        return other is not part and is_same and others < 2 * own
+
+    if part.interval.is_long_tailed and any(map(is_like, parts)):
+        return symmetric(part.value, part.se)
+    return part.interval.margins
 
 
 def _explained(request: Request, task: Task, cell: TableCell, refusal: CausalError) -> CausalError:

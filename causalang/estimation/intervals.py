@@ -32,6 +32,9 @@ from causalang.stats.sandwich import NEGLIGIBLE_WIDENING, for_uneven
 
 _NEGLIGIBLE = 0.5  # of a standard error, in an interval's end
 _RANGES = {"P": (0.0, 1.0), "Var": (0.0, inf), "Corr": (-1.0, 1.0)}
+_LONG_TAIL = Message(
+    "widened towards a long tail, of which these rows show only a part; it errs on the wide side"
+)
 _RARE = Message("one of the outcomes is rare, so each arm has Wilson's score interval")
 
 
@@ -45,6 +48,7 @@ class Interval(NamedTuple):
     margins: Margins
     null: float = 0.0  # what `p` tests
     is_repaired: bool = False
+    is_long_tailed: bool = False
 
 
 class _Choice(NamedTuple):
@@ -87,8 +91,8 @@ def interval_of(
             estimate.details += [(Message("Interval"), choice.reason)] if choice.reason else []
         low, high = larger(low, least), smaller(high, most)
     p = p if estimate.p is None else estimate.p
-    numbers = as_float(low), as_float(high), as_float(p), as_float(choice.df)
-    return Interval(*numbers, choice.margins, choice.null, is_repaired)
+    numbers = as_float(low), as_float(high), as_float(p), as_float(choice.df if is_repaired else df)
+    return Interval(*numbers, choice.margins, choice.null, is_repaired, choice.reason is _LONG_TAIL)
 
 
 def _choose(
@@ -132,11 +136,8 @@ def _choose(
 def _of_mean(sample: Sample, estimate: Estimate, se: float, df: float) -> _Choice | None:
     """Where its rows may have missed the rare values that would move it."""
     if skewness := skewness_of(sample, estimate, se):
-        reason = Message(
-            "widened towards a long tail, of which these rows show only a part; it errs on the "
-            "wide side"
-        )
-        return _Choice(long_tailed(estimate.value, se, skewness), df, reason, NEGLIGIBLE_WIDENING)
+        margins = long_tailed(estimate.value, se, skewness)
+        return _Choice(margins, df, _LONG_TAIL, NEGLIGIBLE_WIDENING)
     return None
 
 

@@ -285,7 +285,10 @@ def hints_with_code():
 
 def test_every_hint_that_shows_code_is_followed():
     hints = [refused(number)[1].hint for number in range(len(REFUSALS))]
-    parts = {text: map(re.escape, re.split(r"\{\w[^{}]*\}", text.replace("{{}}", "{}"))) for text in hints_with_code()}
+    parts = {
+        text: map(re.escape, re.split(r"\{\w[^{}]*\}", text.replace("{{}}", "{}")))
+        for text in hints_with_code()
+    }
     patterns = {text: re.compile(".*".join(each), re.S) for text, each in parts.items()}
     assert len(patterns) > 50
     assert not [text for text, pattern in patterns.items() if not any(map(pattern.search, hints))]

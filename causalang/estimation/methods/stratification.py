@@ -33,7 +33,7 @@ from causalang.estimation.plan import (
     method,
     option,
 )
-from causalang.estimation.sample import Rows, Sample
+from causalang.estimation.sample import Sample
 from causalang.estimation.terms import for_adjustment
 from causalang.messages import Message, Prose
 from causalang.stats import codes
@@ -238,7 +238,10 @@ def _empty_cell(plan: Plan, sample: Sample, arm: Group, strata: Strata) -> Causa
     with suppress(CausalError):  # too many cells for a model
         modelled = plan.with_terms(for_adjustment(plan, sample))
         advice = next(
-            (refusal.advice or advice for refusal in checked_propensity(modelled, sample)[1].refusals),
+            (
+                refusal.advice or advice
+                for refusal in checked_propensity(modelled, sample)[1].refusals
+            ),
             Message("use `via aipw`, whose models span the cells, or `keep` those with both arms"),
         )
     return CausalError("overlap", no_counterpart(plan, arm, rows.counts @ alone, example), advice)
