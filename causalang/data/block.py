@@ -17,6 +17,8 @@ from causalang.messages import Message, Prose, speaking
 
 BLOCK_ROWS = 32_768  # a design matrix of this height stays in the processor's cache
 MAX_MISSING_SHARE = 0.05  # to leave out more of the rows than this calls for a refusal or a warning
+_ONES = np.ones(BLOCK_ROWS)
+_ONES.flags.writeable = False
 
 Values = Any  # an array of floats with NaN for a missing value, or `Texts`
 
@@ -56,7 +58,7 @@ class RowBlock:
     @property
     def frequencies(self) -> np.ndarray:
         """The number of units in each row."""
-        return np.ones(len(self)) if self.weights is None else self.weights
+        return ones(len(self)) if self.weights is None else self.weights
 
     def weighted(self) -> np.ndarray:
         """The frequencies times the sampling weights, which are scaled to average 1."""
@@ -124,6 +126,11 @@ class RowBlock:
             raise not_a_column(expr)
         value = as_array(value, float)
         return value if value.shape == self.rows.shape else np.broadcast_to(value, len(self))
+
+
+def ones(height: int) -> np.ndarray:
+    """Those for a block take no memory of their own, and cannot be written to."""
+    return _ONES[:height] if height <= len(_ONES) else np.ones(height)
 
 
 def joined(blocks: Sequence[RowBlock]) -> RowBlock:

@@ -205,7 +205,9 @@ def _regular(chunk: str, line: int, layout: FileLayout) -> Batch | None:
         copy.write(content)
         table = arrow_csv.read_csv(
             copy.getvalue(),
-            arrow_csv.ReadOptions(column_names=positions),
+            arrow_csv.ReadOptions(
+                column_names=positions, use_threads=False
+            ),  # they double the work
             arrow_csv.ParseOptions(
                 delimiter=sep, ignore_empty_lines=False, newlines_in_values='"' in chunk
             ),
@@ -221,8 +223,8 @@ def _regular(chunk: str, line: int, layout: FileLayout) -> Batch | None:
     except pa.ArrowInvalid:
         return None
     spare = table.columns[len(names) :]
-    lines = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-    if len(table) != lines or any(cells.null_count < len(table) for cells in spare):
+    has_long_rows = '"' in chunk and len(table) != content.count(b"\n")
+    if has_long_rows or any(cells.null_count < len(table) for cells in spare):
         return None
     columns = {
         name: ArrowCells(cells) for name, cells in zip(names, table.columns, strict=False) if name

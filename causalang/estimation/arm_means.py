@@ -78,7 +78,7 @@ class ArmMean:
                 w.log_slopes[i] if w.log_slopes else 0 for w in (presence, weights)
             )
             moved = modelled * on_presence + corrections * on_weight, inside * on_presence
-            derivatives.append(np.array(moved) @ rows.matrix(model.design))
+            derivatives.append(np.array([each @ rows.matrix(model.design) for each in moved]))
         if self.model:
             of_numerator = self.model.gradient(rows, inside - weighted)
             derivatives.append(np.array([of_numerator, 0 * of_numerator]))

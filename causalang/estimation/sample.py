@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from causalang.data.block import RowBlock, add
+from causalang.data.block import RowBlock, add, ones
 from causalang.data.column import Column
 from causalang.data.table import DataTable
 from causalang.dsl import tree
@@ -201,6 +201,8 @@ class Rows:
 
     def member(self, group: Group) -> np.ndarray:
         """1 for the rows in the group, and 0 for the others."""
+        if group == "everyone":
+            return ones(len(self))
         if group not in self.memo:
             self.memo[group] = self.reader.member(self.block, group).astype(float)
         found: np.ndarray = self.memo[group]
@@ -470,7 +472,8 @@ def _census_with_powers(rows: Rows) -> SampleCounts:
 
 
 def _powers(rows: Rows) -> PowerSums:
-    return PowerSums.of_members(rows.y, rows.counts, [*map(rows.member, rows.reader.groups)])
+    counts = None if rows.block.weights is None and rows.factors is None else rows.counts
+    return PowerSums.of_members(rows.y, counts, [*map(rows.member, rows.reader.groups)])
 
 
 def _one_thread() -> AbstractContextManager[object]:

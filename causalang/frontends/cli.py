@@ -30,6 +30,7 @@ from causalang.messages import Message, Prose, languages, speaking
 Job = Callable[[argparse.Namespace], bool]  # whether all went well
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+_KEPT_FOR_REUSE = 30_000_000  # bytes
 
 
 def main() -> int:
@@ -53,6 +54,9 @@ def _do_job(arguments: argparse.Namespace) -> int:
     # collection is lost in the finaliser of a prompt's event loop, so the REPL collects as usual.
     if arguments.job is not _repl:
         gc.set_threshold(100_000)
+    # Once glibc has freed so large a piece, it keeps smaller ones for reuse. Otherwise each batch
+    # of a file is given fresh pages, which costs more than to read it.
+    bytes(_KEPT_FOR_REUSE)
     atexit.register(gc.freeze)  # a last collection would only delay the exit
     if sys.stderr.isatty():
         watch_progress()

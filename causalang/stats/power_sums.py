@@ -43,17 +43,25 @@ class PowerSums:
 
     @staticmethod
     def of_members(
-        values: np.ndarray, weights: np.ndarray, members: Sequence[np.ndarray]
+        values: np.ndarray, weights: np.ndarray | None, members: Sequence[np.ndarray]
     ) -> "PowerSums":
         """For a few groups, each with 1 in its own rows and 0 elsewhere."""
         origins, sums = as_array([values[member.argmax()] for member in members]), []
         with np.errstate(over="ignore", invalid="ignore"):
             for origin, member in zip(origins, members, strict=True):
-                gaps, inside = values - origin, weights * member
-                count, total, weighted = inside.sum(), inside @ gaps, inside * gaps
-                squares = weighted @ gaps
-                weighted *= gaps
-                sums.append([count, total, squares, weighted @ gaps, weighted @ (gaps * gaps)])
+                inside, gaps = member if weights is None else weights * member, values - origin
+                gaps *= member
+                squares = gaps * gaps
+                heavy = squares if weights is None else squares * weights
+                sums.append(
+                    [
+                        inside @ member,
+                        inside @ gaps,
+                        inside @ squares,
+                        heavy @ gaps,
+                        heavy @ squares,
+                    ]
+                )
         return PowerSums(origins, as_array(sums).T)
 
     @staticmethod

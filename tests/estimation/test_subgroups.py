@@ -70,7 +70,8 @@ def check(model, question, names):
         alone = model.query("estimate " + question.format(condition))
         expected = [alone.value, alone.se, alone.p, alone.n, *alone.ci]
         found = [row["value"], row["se"], row["p"], row["n"], *row["ci"]]
-        assert found == pytest.approx(expected, rel=1e-5 if "far" in question else 1e-9, abs=1e-12)
+        found, expected = np.array([found, expected], float)  # an unknown error is NaN
+        np.testing.assert_allclose(found, expected, 1e-5 if "far" in question else 1e-9, 1e-12)
 
 
 @pytest.mark.parametrize(("question", "by"), QUESTIONS)
