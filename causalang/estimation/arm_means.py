@@ -34,6 +34,7 @@ from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.propensity import Propensity, Weights, fit_propensity
 from causalang.estimation.repairs import repaired
 from causalang.estimation.sample import Rows, Sample
+from causalang.expr.batched import as_array, as_float
 from causalang.messages import Message
 from causalang.stats.design import Design
 
@@ -78,18 +79,18 @@ class ArmMean:
                 w.log_slopes[i] if w.log_slopes else 0 for w in (presence, weights)
             )
             moved = modelled * on_presence + corrections * on_weight, inside * on_presence
-            derivatives.append(np.array([each @ rows.matrix(model.design) for each in moved]))
+            derivatives.append(as_array([each @ rows.matrix(model.design) for each in moved]))
         if self.model:
             of_numerator = self.model.gradient(rows, inside - weighted)
-            derivatives.append(np.array([of_numerator, 0 * of_numerator]))
-        totals = np.array([modelled.sum() + corrections.sum(), inside.sum()])
+            derivatives.append(as_array([of_numerator, 0 * of_numerator]))
+        totals = as_array([modelled.sum() + corrections.sum(), inside.sum()])
         return totals, dict(enumerate(derivatives))
 
     def deviations(self, rows: Rows, mean: float) -> np.ndarray:
         """Each row's share in the error of the numerator, were the models known."""
         presence, predicted, weights = self.parts(rows)
         gaps = (rows.y - predicted) * (self.model.inflation(rows) if self.model else 1)
-        return np.asarray(presence.values * (predicted - mean) + weights.values * gaps)
+        return as_array(presence.values * (predicted - mean) + weights.values * gaps)
 
     @property
     def fits(self) -> list[FittedModel]:
@@ -138,7 +139,7 @@ def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool
 def _above_caps(sample: Sample, propensity: Propensity, capped: Propensity) -> float:
     def count(rows: Rows) -> float:
         above = (propensity.weights(rows, arm) > cap for arm, cap in capped.caps.items())
-        return float(sum(rows.counts @ mask for mask in above))
+        return as_float(sum(rows.counts @ mask for mask in above))
 
     return sample.sum(count)
 
@@ -160,14 +161,14 @@ def contrast(plan: Plan, sample: Sample, means: Mapping[Group, ArmMean]) -> Esti
     def influence(rows: Rows) -> np.ndarray:
         total = np.zeros(len(rows))
         for arm, mean in means.items():
-            total += mean.deviations(rows, values[arm]) * scales[arm]
+            total = total + mean.deviations(rows, values[arm]) * scales[arm]
         for model, gradient in gradients.items():
-            total += model.influence(rows, gradient)
+            total = total + model.influence(rows, gradient)
         return total
 
     models = [mean.model for mean in means.values() if mean.model]
     low, high = sample.outcome_levels or (-np.inf, np.inf)
-    possible = {arm: float(np.clip(values[arm], low, high)) for arm in signs}
+    possible = {arm: as_float(np.clip(values[arm], low, high)) for arm in signs}
     parameters = sum(mean.model.parameters if mean.model else 1 for mean in means.values())
     slopes = 0 if models else sum(model.rank - 1 for model in gradients)
     if slopes > _CROWDED * sample.n:  # the propensity then takes much out of the residuals

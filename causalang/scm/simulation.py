@@ -234,7 +234,7 @@ class Simulation:
         if units * len(self.system.written) <= MAX_SIMULATED_CELLS:
             return
         message = Message(
-            "{units:,} units of {n:,} variables are too many to draw",
+            "{units:,} units of {n:# variable|# variables} are too many to draw",
             units=units,
             n=len(self.system.written),
         )

@@ -48,8 +48,9 @@ class SortedLine:
         gaps = np.minimum(seekers.points - fenced[below], fenced[below + 1] - seekers.points)
         return _Ranges(self.points, seekers.points, gaps)
 
-    def nearest_within(self) -> Neighbours:
-        """Each row itself, and the nearest other units among these rows."""
+    def nearest_within(self, wanted: np.ndarray) -> Neighbours:
+        """Each row itself, and the nearest other units among these rows. A row that is not
+        `wanted` may be left with none."""
         steps = np.diff(self.points, prepend=-np.inf, append=np.inf)
         gaps = np.where(self.counts > 1, 0, np.minimum(steps[:-1], steps[1:]))
         return _Ranges(self.points, self.points, gaps)
@@ -75,16 +76,20 @@ class Cloud:
     """The same for rows with several coordinates, as a k-d tree of their distinct points."""
 
     def __init__(self, points: np.ndarray, counts: np.ndarray) -> None:
-        whole_rows = np.ascontiguousarray(points).view(f"V{points.itemsize * points.shape[1]}")
-        _, first, self.point_of = np.unique(whole_rows[:, 0], True, True)
-        self.tree = spatial.KDTree(points[first], leafsize=32, balanced_tree=False)
+        self.point_of = np.arange(len(points))
+        if not np.diff(np.sort(points[:, 0])).all():  # else no two rows are alike
+            whole_rows = np.ascontiguousarray(points).view(f"V{points.itemsize * points.shape[1]}")
+            _, first, self.point_of = np.unique(whole_rows[:, 0], True, True)
+            points = points[first]
+        self.tree = spatial.KDTree(points, leafsize=32, compact_nodes=False, balanced_tree=False)
         self.counts = np.bincount(self.point_of, counts)
 
     def nearest_to(self, seekers: "Cloud") -> Neighbours:
-        return _Links(self, seekers, np.zeros(seekers.tree.n, int))
+        return _Links(self, seekers, seekers.tree.indices, np.zeros(seekers.tree.n, int))
 
-    def nearest_within(self) -> Neighbours:
-        return _Links(self, self, (self.counts == 1).astype(int))
+    def nearest_within(self, wanted: np.ndarray) -> Neighbours:
+        is_wanted = np.bincount(self.point_of, wanted)[self.tree.indices] > 0
+        return _Links(self, self, self.tree.indices[is_wanted], (self.counts == 1).astype(int))
 
     def search(self, seekers: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and numbers of the nearest points, with infinity once they run out."""
@@ -105,14 +110,15 @@ class Cloud:
 
 
 class _Links:
-    def __init__(self, pool: Cloud, seekers: Cloud, skipped: np.ndarray) -> None:
-        """`skipped` is 1 for a point whose nearest is the lone unit that seeks, else 0."""
+    def __init__(self, pool: Cloud, seekers: Cloud, order: np.ndarray, skipped: np.ndarray) -> None:
+        """Only the points in `order` seek. `skipped` is 1 for one whose nearest is the lone unit
+        that seeks, else 0."""
         _check_scan(pool, seekers)
         self._pool, self._seekers = pool, seekers
-        radii = np.empty(seekers.tree.n)
+        radii = np.zeros(seekers.tree.n)
         pairs: list[tuple[np.ndarray, np.ndarray]] = []
         # In the order of the seekers' own tree, one search finds the last one's leaves in cache.
-        batches = np.array_split(seekers.tree.indices, 1 + seekers.tree.n // _QUERIES_AT_ONCE)
+        batches = np.array_split(order, 1 + len(order) // _QUERIES_AT_ONCE)
         for batch in track(batches, len(batches), Message("matching")):
             wanted = 2 + skipped[batch].max()
             while len(batch):
@@ -129,7 +135,8 @@ class _Links:
 
     def gather(self, values: np.ndarray) -> np.ndarray:
         at_points = np.bincount(self._pool.point_of, values)
-        return np.bincount(self._from, at_points[self._to])[self._seekers.point_of]
+        totals = np.bincount(self._from, at_points[self._to], self._seekers.tree.n)
+        return totals[self._seekers.point_of]
 
     def scatter(self, values: np.ndarray) -> np.ndarray:
         at_points = np.bincount(self._seekers.point_of, values)
@@ -167,11 +174,12 @@ def _check_ties(pairs: int) -> None:
 
 def whitened(covariates: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Coordinates in which the straight-line distance is the Mahalanobis distance."""
-    varying = covariates[:, np.ptp(covariates, axis=0) > 0]
-    if not varying.size:
+    widths = np.ptp(covariates, axis=0)
+    if not widths.any():
         return np.zeros((len(counts), 1))
-    centred = varying - counts @ varying / counts.sum()
-    centred /= np.ptp(centred, axis=0)
+    centred = covariates[:, widths > 0]
+    centred -= counts @ centred / counts.sum()
+    centred /= widths[widths > 0]
     spreads, axes = np.linalg.eigh((centred.T * counts) @ centred / (counts.sum() - 1))
     kept = spreads > 1e-12 * spreads.max()
     return np.asarray(centred @ (axes[:, kept] / np.sqrt(spreads[kept])))

@@ -154,6 +154,7 @@ class Matches:
         self._ties = self.found.gather(self._counts[self.pool])
         shares = self._counts[self.seekers] / self._ties
         self.uses = self._in_rows(self.found.scatter(shares))
+        self._has_weight = (comparison.target + self.uses)[self.pool] > 0
         self.squared_uses = self._in_rows(self.found.scatter(shares / self._ties))
 
     @property
@@ -178,8 +179,9 @@ class Matches:
 
     @cached_property
     def _peers(self) -> tuple[Neighbours, np.ndarray, np.ndarray]:
-        peers = self._pool.nearest_within()
+        peers = self._pool.nearest_within(self._has_weight)
         sizes = peers.gather(self._counts[self.pool])
+        sizes[sizes == 0] = 2  # a row with no weight has no peers, and its noise counts for nothing
         return peers, sizes, np.sqrt(sizes / (sizes - 1))
 
     def _searchable(self, mask: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -245,8 +247,8 @@ class Matching:
         counts, target, arms, _ = self.comparison
         shares = np.zeros(len(y))
         for sign, member, points in arms:
-            weights = member * self.weights
-            basis = np.vstack([np.ones(len(y)), points.T])
+            weights, basis = member * self.weights, np.ones((1 + points.shape[1], len(y)))
+            basis[1:] = points.T
             weighted = basis * (counts * weights)
             line = np.linalg.lstsq(weighted @ basis.T, weighted @ y)[0] @ basis
             shares += sign * (target * line + weights * (y - line))
