@@ -20,7 +20,6 @@ feather = Deferred("pyarrow.feather")
 # With small batches a pass spends a third of its time in page faults; wide ones take memory.
 _ROWS_IN_A_BATCH = 262_144
 _ROWS_IN_A_PART = 1_000_000  # small row groups are joined up to this, for one task on a cluster
-_FEW_RUNS = 32
 _POWERS_OF_TEN = np.array([float(10**n) for n in range(23)])  # all that are exact
 _BUFFER_BYTES = 1 << 20  # without a buffer, a whole row group is read at once
 
@@ -43,11 +42,6 @@ class ArrowCells(Cells):
     def __getitem__(self, rows: slice | np.ndarray) -> Cells:
         if isinstance(rows, slice):
             return ArrowCells(self._array[rows])
-        edges = np.flatnonzero(np.diff(rows, prepend=False, append=False))
-        if len(edges) <= 2 * _FEW_RUNS:  # slices need no kernels, which are slow to load
-            runs = (self._array[start:stop] for start, stop in edges.reshape(-1, 2).tolist())
-            chunks = [chunk for run in runs for chunk in run.chunks]
-            return ArrowCells(pa.chunked_array(chunks, self._array.type))
         bits = pa.py_buffer(np.packbits(rows, bitorder="little"))
         mask = pa.Array.from_buffers(pa.bool_(), len(rows), [None, bits])
         return ArrowCells(self._array.filter(mask))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -119,8 +119,10 @@ def excerpt_of(source: DataSource, batch: Batch, count: int) -> DataSource:
     """Runs of rows from all along a source's batch, as a source of their own."""
 
     def read() -> Batch:
-        stretch = len(batch) // _RUNS
-        return batch.take(np.resize(np.arange(stretch) < count // _RUNS, len(batch)))
+        whole = replace(batch, columns=dict(batch.columns))  # so that a frame's are converted once
+        starts = range(0, len(batch), len(batch) // _RUNS)
+        first, *others = (whole.take(slice(start, start + count // _RUNS)) for start in starts)
+        return first.followed_by(others)
 
     some = SavedSource(source.label, batch.options, read if len(batch) > count else lambda: batch)
     some.types = source.types

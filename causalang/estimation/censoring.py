@@ -149,12 +149,13 @@ def unseparated(request: Request, plan: Plan, markers: Mapping[str, Level]) -> C
 
 def weighted_if_it_matters(table: DataTable, plan: Plan) -> Plan:
     """For a graph that is silent on why outcomes are missing."""
-    if not plan.method.adjusts or not (blank := _blank(table, plan)):
+    has_predictors = plan.method.adjusts and (plan.adjust or plan.estimand.numeric)
+    if not has_predictors or not (blank := _blank(table, plan)):
         return plan
     observed = tree.Unary("not", tree.Call("missing", (plan.estimand.outcome,)))
     weighted = replace(plan, censoring=Censoring(observed, blank))
     complete, everyone = (Sample(table, reader_for(each, table)) for each in (plan, weighted))
-    if everyone.n - complete.n < _FEW_LOST or not (plan.adjust or plan.estimand.numeric):
+    if everyone.n - complete.n < _FEW_LOST:
         return plan
     with suppress(CausalError), np.errstate(all="ignore"):  # the estimate itself will say
         check_rows(complete, plan)

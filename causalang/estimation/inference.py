@@ -333,6 +333,7 @@ def _in_cells(request: Request, quantity: Quantity) -> list[tuple[TableCell, Inf
     if not quantity.columns:
         return [({}, estimate_cell(request, quantity, {}))]
     cells, found, empty = cells_of(parts_of(quantity), request.table, request.smooth), [], None
+    request = replace(request, plans={})
     subgroups = None if request.smooth else Subgroups(request.table, quantity, cells)
     for cell in track(cells, len(cells), Message("estimating")):
         try:

@@ -221,6 +221,7 @@ class Request:
     variables that stand for a `keep`, and so have no noise of their own; `unplaced` are the names
     that one reads and the graph lacks. `set_to_observed` is the `lost = 0` of a `do`. `smooth` are
     the numbers with too few rows at each value, and `shared` is for the points of their curve.
+    `plans` are those that the cells of one table have in common.
     """
 
     graph: Graph
@@ -233,6 +234,7 @@ class Request:
     set_to_observed: Mapping[str, Level] = field(default_factory=dict)
     smooth: frozenset[str] = frozenset()
     shared: Shared = field(default_factory=dict)
+    plans: dict[Hashable, "Plan[Any]"] | None = None
 
     def written(self, names: Collection[str]) -> dict[str, Any]:
         return {name: value for name, value in self.options.items() if name in names}

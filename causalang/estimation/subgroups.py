@@ -183,7 +183,7 @@ class _Layout:
     def names(self) -> list[str]:
         return [axis.name for axis in self.axes]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return prod(axis.size for axis in self.axes)
 

@@ -104,7 +104,7 @@ def _plan_with_blanks(request: Request, estimand: Estimand) -> Plan:
 
 
 def _plan(request: Request, estimand: Estimand) -> Plan:
-    plan = within_sets(request, plan_for(request, estimand))
+    plan = within_sets(request, _as_in_other_cells(request, estimand))
     along = sorted(request.smooth.intersection(map(fixed_by, estimand.given)))
     if len(along) > 1:
         problem = Message("a curve runs along one number, not along {names:names-and}", names=along)
@@ -115,6 +115,20 @@ def _plan(request: Request, estimand: Estimand) -> Plan:
     return with_found_cluster(
         request, searched_once(plan, request.shared) if request.smooth else plan
     )
+
+
+def _as_in_other_cells(request: Request, estimand: Estimand) -> Plan:
+    """What the graph says of adjustment within a subgroup does not depend on the values in it."""
+    if request.plans is None or not isinstance(estimand.quantity, Effect):
+        return plan_for(request, estimand)
+    given = tuple(fixed_by(condition) or condition for condition in estimand.given)
+    key = request.graph, replace(estimand.quantity, where=()), given
+    if key in request.plans:
+        return replace(request.plans[key], estimand=estimand)
+    plan = plan_for(request, estimand)
+    if plan.method.adjusts and plan.estimand is estimand and not plan.objection:
+        request.plans[key] = plan
+    return plan
 
 
 def _prefers_dose(request: Request) -> bool:
