@@ -303,9 +303,22 @@ def names_in(expr: Expr) -> list[str]:
     return list({node.name: None for node in walk(expr) if isinstance(node, Name)})
 
 
+def has_options(expr: Expr) -> bool:
+    """Whether any call in it has a `with`."""
+    parts = [expr]
+    for part in parts:
+        if type(part) not in _ATOMS:
+            if isinstance(part, Call) and part.options:
+                return True
+            parts += children(part)
+    return False
+
+
 def has_rule_variables(expr: Expr) -> bool:
     """Those of an option that holds a query of its own do not count."""
-    if isinstance(expr, Call):
+    if type(expr) in _ATOMS:
+        return False
+    if isinstance(expr, Call) and expr.options:
         expr = replace(expr, options=tuple(o for o in expr.options if o.name not in QUERY_OPTIONS))
     return isinstance(expr, RuleVariable) or any(map(has_rule_variables, children(expr)))
 
@@ -338,15 +351,19 @@ def with_children(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
         case Binary():
             return Binary(expr.operator, *parts, span=expr.span)
         case Call():
+            if type(expr) is Call and not expr.options:  # `replace` takes several times as long
+                cut = len(expr.args)
+                given = expr.given and parts[cut:]
+                return Call(expr.name, parts[:cut], given, expr.brackets, expr.via, span=expr.span)
             rest = iter(parts)
             args = tuple(islice(rest, len(expr.args)))
             given = expr.given and tuple(islice(rest, len(expr.given)))
             options = tuple(replace(option, value=next(rest)) for option in expr.options)
             return replace(expr, args=args, given=given, options=options)
         case Unary():
-            return replace(expr, operand=parts[0])
+            return Unary(expr.operator, parts[0], span=expr.span)
         case SetOf() | Goals():
-            return replace(expr, items=parts)
+            return type(expr)(parts, span=expr.span)
     return Conditional(*parts, span=expr.span)
 
 

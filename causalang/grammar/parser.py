@@ -6,6 +6,7 @@ the grammar would, but a long run of edge lines is read as one statement.
 """
 
 import re
+from functools import partial
 
 from causalang.dsl import tree, words
 from causalang.dsl.errors import CausalError
@@ -31,6 +32,7 @@ _CALL = re.compile(
 _HELP = re.compile(r"[ \t]*+(help +(⊥|\w++(?:(?:[-–/'’]|'? +)\w++)*+))(?=[ \t]*+(?:[#;\n]|\Z))")
 _PART = re.compile(rf"(?:({_NAME}) *= *)?({_VALUE})|[{{}}]", re.ASCII)
 _KEYWORDS = words.DECLARATIONS | words.VERBS | {"not"}
+_span = partial(tuple.__new__, Span)  # in half the time that `Span(...)` takes
 
 
 def parse(source: Source) -> list[tree.Statement]:
@@ -105,18 +107,17 @@ def _items(source: Source, start: int, end: int) -> tuple[tree.Expr, ...]:
     items: list[tree.Expr] = []
     for part in _PART.finditer(source.text, start, end):
         name, value = part.groups()
+        opens, ends = part.span()
         if name:
-            left = tree.Name(name, span=Span(source, *part.span(1)))
-            right = _value(value, Span(source, *part.span(2)))
-            items.append(tree.Binary("=", left, right, span=Span(source, *part.span())))
+            left = tree.Name(name, span=_span((source, opens, opens + len(name))))
+            right = _value(value, _span((source, ends - len(value), ends)))
+            items.append(tree.Binary("=", left, right, span=_span((source, opens, ends))))
         elif value:
-            items.append(_value(value, Span(source, *part.span())))
+            items.append(_value(value, _span((source, opens, ends))))
         elif part[0] == "{":
-            first, opened = len(items), part.start()
+            first, opened = len(items), opens
         else:
-            items[first:] = [
-                tree.SetOf(tuple(items[first:]), span=Span(source, opened, part.end()))
-            ]
+            items[first:] = [tree.SetOf(tuple(items[first:]), span=_span((source, opened, ends)))]
     return tuple(items)
 
 

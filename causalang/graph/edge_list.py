@@ -41,11 +41,11 @@ class EdgeList(NamedTuple):
             sets[tail].add(names[head])
         return dict(zip(names, sets, strict=True))
 
-    def below_a_cycle(self) -> list[str]:
-        """What is left when variables with no parent are taken off, again and again."""
+    def is_acyclic(self) -> bool:
+        """Whether nothing is left when variables with no parent are taken off, again and again."""
         numbers, tails, heads = self
         if all(map(lt, tails, heads)):
-            return []
+            return True
         entries, last_out = [0] * len(numbers), [-1] * len(numbers)
         earlier = []  # for each arrow, the one before it that has the same tail
         for arrow, tail, head in zip(count(), tails, heads):
@@ -60,4 +60,4 @@ class EdgeList(NamedTuple):
                 entries[head] -= 1
                 if not entries[head]:
                     free.append(head)
-        return [name for name, left in zip(numbers, entries, strict=True) if left]
+        return len(free) == len(numbers)

@@ -1,10 +1,9 @@
 """The causal graph: named variables, arrows, and two-headed edges for hidden common causes."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from copy import copy
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
-from itertools import count
+from graphlib import TopologicalSorter
+from itertools import count, dropwhile
 
 from causalang.expr.lineage import Lineage
 from causalang.graph.edge_list import Edge as Edge
@@ -98,11 +97,13 @@ class Graph:
     def detached(self, names: Collection[str]) -> "Graph":
         """A graph in which these variables' edges, and what is latent, can change. It shares all
         the rest with this one."""
-        graph = copy(self)
-        graph.parents, graph.children, graph.spouses = (
-            joined | {name: set(joined[name]) for name in names if name in joined}
-            for joined in (self.parents, self.children, self.spouses)
-        )
+        graph = Graph.__new__(Graph)  # `copy` takes as long as all the rest, for a small graph
+        vars(graph).update(vars(self))
+        links = self.parents.copy(), self.children.copy(), self.spouses.copy()
+        graph.parents, graph.children, graph.spouses = links
+        for joined in links:
+            for name in joined.keys() & names:
+                joined[name] = set(joined[name])
         graph.listed, graph.arrows, graph.latent = None, self.arrows, set(self.latent)
         return graph
 
@@ -180,7 +181,8 @@ class Graph:
         side = not frontiers[1]
         if seen[side].isdisjoint(ends[not side]):
             return None
-        return _cycle_in(seen[side], steps[side], backwards=not side)
+        cycle = _cycle_from(ends[side], steps[side])
+        return cycle and cycle[:: 1 if side else -1]
 
 
 def neighbours(step: Mapping[str, set[str]], names: Iterable[str]) -> set[str]:
@@ -197,12 +199,23 @@ def closure(step: Mapping[str, set[str]], names: Iterable[str]) -> set[str]:
     return seen
 
 
-def _cycle_in(region: set[str], step: Mapping[str, set[str]], backwards: bool) -> list[str] | None:
-    """A cycle in a region that no step leaves."""
-    left = EdgeList.of({name: step[name] for name in region}).below_a_cycle()
-    try:
-        TopologicalSorter({name: sorted(step[name]) for name in sorted(left)}).prepare()
-    except CycleError as error:
-        cycle: list[str] = error.args[1]
-        return cycle if backwards else cycle[::-1]
+def _cycle_from(starts: Iterable[str], step: Mapping[str, set[str]]) -> list[str] | None:
+    """The first cycle that a search by depth, in the order of the names, comes to. It is
+    given from its least name."""
+    path: dict[str, None] = {}
+    untried, done = [iter(sorted(starts))], set()
+    while untried:
+        for name in untried[-1]:
+            if name in path:
+                cycle = list(dropwhile(name.__ne__, path))
+                first = cycle.index(min(cycle))
+                return cycle[first:] + cycle[: first + 1]
+            if name not in done:
+                path[name] = None
+                untried.append(iter(sorted(step[name])))
+                break
+        else:
+            untried.pop()
+            if path:
+                done.add(path.popitem()[0])
     return None

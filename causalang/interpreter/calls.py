@@ -146,6 +146,8 @@ def take_option(
     keeps: Callable[[tree.Call], bool] = lambda call: False,
 ) -> tuple[tree.Expr, list[tree.Option], Any]:
     """The expression without one option, where that was written, and its value."""
+    if not tree.has_options(expr):
+        return expr, [], None
     expr, taken = without_options(expr, lambda written: written.name == option.name, keeps)
     return expr, taken, read_options(session, "", [option], taken).get(option.name)
 

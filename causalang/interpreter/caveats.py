@@ -32,7 +32,7 @@ def gathering(session: Session) -> Iterator[Caveats]:
 
 def with_caveats(session: Session, answer: Callable[[], R]) -> R | Result:
     with gathering(session) as gathered:
-        if (result := answer()) is None:
+        if (result := answer()) is None or not (result.fields or gathered):
             return result
         own = [ASSOCIATION] * bool(result.fields.get("association"))
         own += result.fields.get("warnings", ())

@@ -61,12 +61,12 @@ class Interpreter:
     def query(self, text: str) -> Answer:
         """The answer to the one question in the text."""
         statements = parse(Source(text))
-        count = sum(type(statement) is tree.Ask for statement in statements)
+        count = list(map(type, statements)).count(tree.Ask)
         if count != 1:
             message = Message("query takes one question, and this text has {count}", count=count)
             raise CausalError("arguments", message, Message("run() takes any number of statements"))
         with self._lock:
-            return _answers(self._execute(statements))[0]
+            return _answers(self._events(statements))[0]
 
     @in_own_language
     def execute(self, source: Source, questions: bool = True) -> Iterator[Event]:

@@ -168,7 +168,7 @@ class Model:
         held = len(graph) + (len(graph.listed.tails) if graph.listed else graph.arrows)
         if len(directed) >= max(_MANY_EDGES, held) and not (bidirected or self.implied_edges):
             listed = graph.edge_list().extended(names, directed)
-            if all(map(listed.numbers.keys().isdisjoint, constants)) and not listed.below_a_cycle():
+            if all(map(listed.numbers.keys().isdisjoint, constants)) and listed.is_acyclic():
                 return self.journal.assign(self, "graph", graph.with_arrows(listed))
         self.declare(names)
         return self.connect(directed, bidirected)

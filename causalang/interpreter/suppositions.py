@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
 from typing import NamedTuple
 
 from causalang.dsl import tree
@@ -10,6 +9,7 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
 from causalang.graph.store import Graph
 from causalang.interpreter.kinds import expected, read_variable, unknown_variable
+from causalang.interpreter.model import Model
 from causalang.interpreter.session import Session
 from causalang.messages import Message
 
@@ -52,7 +52,8 @@ def read_change(session: Session, expr: tree.Expr) -> Change:
 def supposing(session: Session, written: Sequence[tree.Expr]) -> Iterator[None]:
     """The changes are made in order. The model itself is not touched."""
     original = session.model
-    model = copy(original)
+    model = Model.__new__(Model)  # a query may suppose thousands of times, and `copy` is slow
+    vars(model).update(vars(original))
     model.graph, model.supposed = _changed(session, written), original.supposed + 1
     model.supposed_of = original.supposed_of or original
     model.changed()
