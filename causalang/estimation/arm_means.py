@@ -73,6 +73,9 @@ class ArmMean:
         presence, predicted, weights = self.parts(rows)
         inside, weighted = rows.counts * presence.values, rows.counts * weights.values
         modelled, corrections = inside * predicted, weighted * (rows.y - predicted)
+        totals = as_array([modelled.sum() + corrections.sum(), inside.sum()])
+        if rows.reader.resampling:  # a draw needs no error
+            return totals, {}
         derivatives = []
         for i, model in enumerate(self.propensity.fits if self.propensity else ()):
             on_presence, on_weight = (
@@ -83,7 +86,6 @@ class ArmMean:
         if self.model:
             of_numerator = self.model.gradient(rows, inside - weighted)
             derivatives.append(as_array([of_numerator, 0 * of_numerator]))
-        totals = as_array([modelled.sum() + corrections.sum(), inside.sum()])
         return totals, dict(enumerate(derivatives))
 
     def deviations(self, rows: Rows, mean: float) -> np.ndarray:
@@ -121,7 +123,8 @@ def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool
     fitted = partial(fit_in_arms, plan, sample, propensity.design, needed)
     models, capped = fitted() if modelled else {}, propensity.capped(sample)
     estimate = by(propensity, models)
-    huge = _above_caps(sample, propensity, capped) if weighted and not plan.terms_named else 0
+    may_repair = not plan.terms_named and (plan.is_repaired or not sample.reader.resampling)
+    huge = _above_caps(sample, propensity, capped) if weighted and may_repair else 0
     if not modelled:
         cause = Message("the weights left the arms unlike, and outcome models make up for it")
         is_suspect = bool(huge) or is_strained(overlap, sample)

@@ -22,9 +22,18 @@ from causalang.expr.contrasts import Level
 from causalang.messages import Message, Prose
 from causalang.messages.names import first_few, format_literal
 from causalang.stats.design import MAX_COLUMNS, Design, DesignFactor, term_width
-from causalang.stats.glm import GLM, LINKS, WeightedRows, fit_glm, independent_columns, products
+from causalang.stats.glm import (
+    GLM,
+    LINKS,
+    SETTLED,
+    WeightedRows,
+    fit_glm,
+    independent_columns,
+    products,
+)
 from causalang.stats.sandwich import ClusterSums, Covariance, sandwich, squared_influence
 
+_SETTLED_IN_A_DRAW = 0.01  # a last step of a tenth of a standard error, which leaves far less
 _TAME = 7.0  # an index that no row of a first guess may pass
 _FEWEST_CROWDED = 20  # columns, below which a model is never shrunk for their number alone
 _UNITS_FOR_A_COLUMN = 5
@@ -119,13 +128,14 @@ def fit(
         weights = rows.counts * membership(within, rows)
         return WeightedRows(rows.matrix(design), _rescaled(response(rows), between), weights)
 
-    def solve(some: Sample, start: np.ndarray) -> GLM:
+    def solve(some: Sample, start: np.ndarray, tolerance: float = SETTLED) -> GLM:
         return fit_glm(
             lambda sums: some.sum(lambda rows: sums(batch(rows)), Message("fitting")),
             link,
             start,
             some.n,
             penalty,
+            tolerance,
         )
 
     def is_tame(guess: GLM, some: Sample) -> bool:
@@ -143,7 +153,7 @@ def fit(
             coefficients[0] + coefficients @ (design.centre - centre), coefficients[1:]
         )
         with suppress(CausalError):
-            solved = solve(sample, near)
+            solved = solve(sample, near, max(_SETTLED_IN_A_DRAW / sample.n, SETTLED))
     elif pilot := sample.pilot:  # a tame fit to the first rows of a large table saves passes
         with suppress(CausalError):
             start = guess.coefficients if is_tame(guess := solve(pilot, start), pilot) else start

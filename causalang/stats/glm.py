@@ -25,7 +25,7 @@ _TALL = 2048  # rows
 _SPARSE = 0.02  # of the cells
 MAX_STEPS = 100
 _COLLINEAR = 1e-11  # of a column's sum of squares, left after the columns before it
-_SETTLED = 1e-11  # the gain in log likelihood, for each unit, that is not worth another step
+SETTLED = 1e-11  # the gain in log likelihood, for each unit, that is not worth another step
 
 
 class Logit:
@@ -147,7 +147,7 @@ def fit_glm(
     start: np.ndarray,
     n: float,
     penalty: np.ndarray | None = None,
-    tolerance: float = _SETTLED,
+    tolerance: float = SETTLED,
 ) -> GLM:
     """`add_up` totals a function over the batches, which hold `n` units.
 
