@@ -32,7 +32,8 @@ from causalang.stats.basis import (
     Shape,
     variables_of,
 )
-from causalang.stats.terms import Selection, Stratum, select
+from causalang.stats.forms import Response, Stratum
+from causalang.stats.terms import Selection, select
 
 T = TypeVar("T")
 _SEARCHING = Message("choosing terms")
@@ -109,10 +110,7 @@ def choose_terms(
         return ChosenTerms()
     design_for(sample, names)  # refuses too many columns
     columns, held = sample.table.columns(names), [f for target in targets for f in target.held]
-    own: list[Role] = [
-        (roles or {}).get(column.name, "category" if is_category(column) else "number")
-        for column in columns
-    ]
+    own: list[Role] = [(roles or {}).get(column.name, _role(column)) for column in columns]
     doses = {i for i, name in enumerate(names) if (roles or {}).get(name) == "dose"}
     read = partial(_columns, names, held)
     basis = _basis(sample, read, own + ["held"] * len(held))
@@ -123,17 +121,21 @@ def choose_terms(
         others = [product for product in found.products if product not in usable]
         lines, start = range(start, start + len(target.held)), start + len(target.held)
         if variables and (strata := _strata(sample, read, target)):
-            known, is_clustered = (
-                found._replace(products=tuple(usable)),
-                bool(sample.reader.cluster),
-            )
             found = select(
-                basis, [*variables, *lines], strata, target.link, known, is_clustered, number > 0
+                Response(basis, strata, target.link),
+                [*variables, *lines],
+                found._replace(products=tuple(usable)),
+                is_clustered=bool(sample.reader.cluster),
+                is_sparing=number > 0,
             )
             found = found._replace(products=(*others, *found.products))
         for rows in sample.held:
             rows.memo.pop(_PointReader, None)
     return _Writer(sample, columns, basis).terms(found)
+
+
+def _role(column: Column) -> Role:
+    return "ordinal" if column.kind == "codes" else "category" if is_category(column) else "number"
 
 
 def fixed_spline(sample: Sample, name: str) -> ChosenTerms:
@@ -278,7 +280,7 @@ class _Writer:
                 values = self._glance[self._name(shape.variable)]
                 is_text = isinstance(values, Texts)
                 return tree.equals(x, values.levels[int(shape.at)] if is_text else shape.at)
-            case "step":
+            case "step" | "levels":
                 return tree.Binary(">", x, at)
             case "above":
                 return tree.Call("max", (_less(x, shape.at), tree.Constant(0)))

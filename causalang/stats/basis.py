@@ -6,6 +6,7 @@ of its parts. So what a model can express does not depend on units, origins or c
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import combinations
 from math import sqrt
 from typing import Literal, NamedTuple, TypeVar
@@ -18,26 +19,35 @@ T = TypeVar("T")
 
 FEWEST_UNITS = 10  # on each side of a knot
 _MOST_CODES = 200
+_BY_LEVELS = "category", "ordinal"
 _MOST_BINS = 4_096
 _SKEWED = 1.4142  # the ratio of the two tails' lengths from which a logarithm is tried
 _MOST_CELLS_KEPT = 2_000_000  # of the table, for its shapes' values to be kept between passes
 
-Role = Literal["category", "number", "dose", "shifted", "held", "blend"]
-"""A `number` may turn out to be codes. A `dose` will be set to other values, or raised, and a
-`shifted` one moved either way, so the terms must have values there. One that is `held` is in the
-model as a straight line, and in no other term. A `blend` of others has only steps and hinges."""
+Role = Literal["category", "ordinal", "number", "dose", "shifted", "held", "blend"]
+"""An `ordinal` is a category whose levels have an order. A `number` may turn out to be codes. A
+`dose` will be set to other values, or raised, and a `shifted` one moved either way, so the terms
+must have values there. One that is `held` is in the model as a straight line, and in no other term.
+A `blend` of others has only steps and hinges."""
 
 
 class Shape(NamedTuple):
-    """A function of one variable. `at` is its origin, its knot or its level."""
+    """A function of one variable. `at` is its origin, its knot or its level.
+
+    The kind `levels` is a step in a variable that has an indicator for each level already.
+    """
 
     variable: int
-    kind: Literal["line", "log", "above", "below", "step", "level"]
+    kind: Literal["line", "log", "above", "below", "step", "level", "levels"]
     at: float = 0.0
 
     @property
     def has_knot(self) -> bool:
         return self.kind in ("above", "below", "step")
+
+    @property
+    def is_of_levels(self) -> bool:
+        return self.kind in ("level", "levels")
 
     def of(self, x: np.ndarray) -> np.ndarray:
         match self.kind:
@@ -49,7 +59,7 @@ class Shape(NamedTuple):
                 return np.maximum(x - self.at, 0)
             case "below":
                 return np.maximum(self.at - x, 0)
-            case "step":
+            case "step" | "levels":
                 return x > self.at
         return np.asarray(x == self.at)
 
@@ -65,10 +75,19 @@ def times(product: Product, shape: Shape) -> Product:
     return tuple(sorted((*product, shape)))
 
 
-def parts(product: Product) -> list[Product]:
-    """Its smaller products, apart from single levels, which every model has."""
-    smaller = (part for size in range(1, len(product)) for part in combinations(product, size))
-    return [part for part in dict.fromkeys(smaller) if len(part) > 1 or part[0].kind != "level"]
+@lru_cache(maxsize=4096)
+def parts(product: Product) -> tuple[Product, ...]:
+    """Its smaller products, apart from single levels, which every model has. So has it the line,
+    beside which either side of a hinge serves for both."""
+    own = (s._replace(kind="above") if s.kind == "below" else s for s in product)
+    single = [(shape,) for shape in own if len(product) > 1 and not shape.is_of_levels]
+    pairs = combinations(product, 2) if len(product) > 2 else ()
+    return tuple(dict.fromkeys([*single, *pairs]))
+
+
+def is_pair(product: Product) -> bool:
+    """Whether it is a square, or a product of two shapes with no knot."""
+    return len(product) == 2 and not (product[0].has_knot or product[1].has_knot)
 
 
 def variables_of(product: Product) -> set[int]:
@@ -77,7 +96,7 @@ def variables_of(product: Product) -> set[int]:
 
 def bins_for(role: Role, n: float) -> int:
     """Enough that a step between two edges leaves far less bias than the error of a mean."""
-    return int(n) if role == "category" else int(min(8 * sqrt(n), _MOST_BINS))
+    return int(n) if role in _BY_LEVELS else int(min(8 * sqrt(n), _MOST_BINS))
 
 
 class Predictor:
@@ -89,7 +108,7 @@ class Predictor:
         self.ends = np.cumsum(self.sizes)
         self.n = n = float(self.ends[-1])
         self.is_binary = len(self.edges) == 2
-        self.has_levels = role == "category" or len(self.edges) <= 2
+        self.has_levels = role in _BY_LEVELS or len(self.edges) <= 2
         few = is_complete and len(self.edges) <= min(_MOST_CODES, n / 5)
         self.may_be_codes = role == "number" and few
         self.is_knot = np.minimum(self.ends, n - self.ends) >= max(FEWEST_UNITS, sqrt(n) / 2)
@@ -117,13 +136,20 @@ class Predictor:
 
     def plain(self, as_codes: bool) -> list[Shape]:
         """The shapes that are tried in a product with every other variable's."""
-        if self.has_levels or as_codes:
-            return self.levels(max(2 * FEWEST_UNITS, self.n / 100))[self.is_binary :]
-        return [self.line, *self.logs[:1]]
+        if not (self.has_levels or as_codes):
+            return [self.line, *self.logs[:1]]
+        inner = self.edges[1:-2] if self.role != "category" else []
+        upper = [Shape(self.index, "levels", at) for at in self.knots(5) if at in inner]
+        return self.levels(max(2 * FEWEST_UNITS, self.n / 100))[self.is_binary :] + upper
 
+    @cached_property
     def coarse(self) -> list[Shape]:
         kinds: tuple[Literal["step", "above", "below"], ...] = ("step", "above", "below")
         return [Shape(self.index, kind, knot) for knot in self.knots(3) for kind in kinds]
+
+    def grid(self, count: int) -> list[Product]:
+        """With the line, a linear spline."""
+        return [(Shape(self.index, "above", knot),) for knot in self.knots(count)]
 
     def spline(self) -> list[Product]:
         """With the line, a quadratic spline whose knots grow slowly in number with the units."""
@@ -219,12 +245,10 @@ class Basis:
         centred /= spread
         return centred
 
-    def values(
-        self, points: Points, products: Sequence[Product], dtype: type = float
-    ) -> np.ndarray:
+    def values(self, points: Points, products: Sequence[Product]) -> np.ndarray:
         """A row for each product."""
         known = points.shapes if self._cells <= _MOST_CELLS_KEPT else {}
-        found: np.ndarray = np.empty((len(products), len(points.counts)), dtype)
+        found = np.empty((len(products), len(points.counts)))
         for row, product in zip(found, products, strict=True):
             for shape in product:
                 if shape not in known:

@@ -5,7 +5,7 @@ is projection pursuit (Friedman and Stuetzle 1981): start from the weights of a 
 improve them by Gauss-Newton steps under a smooth curve.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -13,54 +13,61 @@ from typing import NamedTuple
 import numpy as np
 
 from causalang.stats.basis import Blend, Points, Product, variables_of
+from causalang.stats.forms import Current, Form, with_residual
 from causalang.stats.glm import products
-from causalang.stats.screening import Current, descending, with_residual
+from causalang.stats.screening import descending
 
 _MOST_PARTS = 12
 _MOST_MIXED = 4  # of the strongest parts, whose every subset is tried as a start
+_MOST_TURNED = 3
 _CLEAR = 7.0  # the chi-squared that a part needs
 _PROMISING = 18.0  # and that a start needs, on three degrees of freedom
 _BETTER = 1.1  # times the gain of any smaller start
 _REACH, _MOST_KNOTS = 2.4, 60  # of the curve: its knots lie within so many standard deviations
-_STEPS = 5
-
-Total = Callable[[Callable[[Current, Points], list[np.ndarray]]], list[np.ndarray]]
-"""Each of a function's sums over the rows, with a leading axis for the strata."""
+_STEPS = 6
 
 
-class Fitted(NamedTuple):
-    """A model. Each stratum's `noise` turns its sums of squares into chi-squared statistics."""
+class _Curve(NamedTuple):
+    """A sum of smooth rises, one at each knot, each about as wide as the gap between knots."""
 
-    total: Total
-    noise: np.ndarray
+    knots: np.ndarray
+    heights: np.ndarray
+
+    @property
+    def widths(self) -> np.ndarray:
+        return np.asarray(0.75 * np.gradient(self.knots))
+
+    def rises(self, u: np.ndarray) -> np.ndarray:
+        return np.asarray(np.tanh((u - self.knots[:, None]) / self.widths[:, None]))
+
+    def sharpened(self, tests: np.ndarray) -> "_Curve":
+        """With half of the knots drawn to the rises that are clearest, as at a threshold."""
+        knots, clear = self.knots, np.maximum(tests - _CLEAR, 0)
+        ends = np.concatenate([knots[:1], (knots[1:] + knots[:-1]) / 2, knots[-1:]])
+        shares = np.diff(ends) / (2 * _REACH) + clear / (clear.sum() + _PROMISING)
+        below = np.append(0, shares.cumsum())
+        return _Curve(np.interp(np.linspace(0, below[-1], len(knots)), below, ends), 0 * knots)
 
 
-def pursue(
-    model: Fitted,
-    slopes: dict[Product, float],
-    strengths: dict[Product, float],
-    least: float,
-    rival: Fitted | None,
-) -> Blend:
-    """A blend of some of the model's terms, whose `strengths` are chi-squared statistics, or none.
-    The bend must gain at `least` so much, and show in the residuals of a `rival` model too."""
-    total, noise = model
-    clear = [product for product in slopes if strengths[product] > _CLEAR]
+def pursue(form: Form, terms: Sequence[Product], least: float, rival: Form | None) -> Blend:
+    """A blend of some of the form's `terms`, or none. The bend must gain at `least` so much, and
+    show in the residuals of a `rival` too."""
+    strengths = dict(zip(form.terms, form.strengths / form.noise.mean(), strict=True))
+    clear = [product for product in terms if strengths[product] > _CLEAR]
     parts = [clear[i] for i in descending([strengths[p] for p in clear])[:_MOST_PARTS]]
     if not _is_mixed(parts):
         return ()
-    (moments,) = total(partial(_moments, parts))
-    n = moments[:, 0, 0].sum()
-    moments = moments.sum(axis=0) / n
-    first = np.array([slopes[p] for p in parts])
-    if rival and _start(rival.total, parts, first, moments, rival.noise, least) is None:
+    # A faint line beside a square moves its centre.
+    inside = set().union(*map(variables_of, parts))
+    parts += [p for p in terms if p not in clear and variables_of(p) <= inside][:_MOST_MIXED]
+    n = form.response.n
+    moments = form.total(partial(_moments, parts))[0].sum(axis=0) / n
+    slopes = np.array([form.by_term[p] for p in parts]) @ form.response.sizes / n
+    if rival and _start(rival, parts, slopes, moments, least) is None:
         return ()
-    weights = _start(total, parts, first, moments, noise, least)
-    if weights is None:
+    if (weights := _start(form, parts, slopes, moments, least)) is None:
         return ()
-    weights = _improved(
-        total, parts, weights, moments, noise, min(round(2.8 * n**0.25), _MOST_KNOTS)
-    )
+    weights = _improved(form, parts, weights, moments, min(round(2.8 * n**0.25), _MOST_KNOTS))
     blend = {part: float(weight) for part, weight in zip(parts, weights, strict=True) if weight}
     return tuple(sorted(blend.items())) if _is_mixed(list(blend)) else ()
 
@@ -76,20 +83,19 @@ def _standard(weights: np.ndarray, moments: np.ndarray) -> np.ndarray:
 
 
 def _start(
-    total: Total,
-    parts: Sequence[Product],
-    slopes: np.ndarray,
-    moments: np.ndarray,
-    noise: np.ndarray,
-    least: float,
+    form: Form, parts: Sequence[Product], slopes: np.ndarray, moments: np.ndarray, least: float
 ) -> np.ndarray | None:
-    """The slopes of the subset that bends most, and more than its own subsets do."""
+    """The slopes of the subset that bends most, and more than its own subsets do. A pair is also
+    tried with one slope turned: the greater of two rises along their sum, and bends across it."""
     few = range(min(len(parts), _MOST_MIXED))
     subsets = [set(some) for size in few for some in combinations(few, size + 1)]
     subsets += [set(range(len(parts)))] * (len(parts) > _MOST_MIXED)
     starts = [slopes * [i in subset for i in range(len(parts))] for subset in subsets]
-    (grams,) = total(partial(_rough_sums, parts, [_standard(w, moments) for w in starts]))
-    information, scores = _beyond(grams, 2, noise)
+    for pair in combinations(few[:_MOST_TURNED], 2):
+        starts.append(slopes * [(i == pair[0]) - (i == pair[1]) for i in range(len(parts))])
+        subsets.append(set(pair))
+    (grams,) = form.total(partial(_rough_sums, parts, [_standard(w, moments) for w in starts]))
+    information, scores = _beyond(grams, 2, form.noise)
     gains = (scores * np.linalg.solve(information, scores[..., None])[..., 0]).sum(axis=-1)
     for i in descending(gains):
         smaller = [gain for gain, other in zip(gains, subsets, strict=True) if other < subsets[i]]
@@ -100,21 +106,16 @@ def _start(
 
 
 def _improved(
-    total: Total,
-    parts: Sequence[Product],
-    weights: np.ndarray,
-    moments: np.ndarray,
-    noise: np.ndarray,
-    k: int,
+    form: Form, parts: Sequence[Product], weights: np.ndarray, moments: np.ndarray, k: int
 ) -> np.ndarray:
     """The weights under which a curve with `k` knots fitted best. Faint ones become 0."""
-    curve = np.zeros(k)
+    last = curve = _Curve(np.linspace(-_REACH, _REACH, k), np.zeros(k))
     is_free = np.arange(len(parts)) != np.flatnonzero(weights)[0]  # one weight sets the scale
     best, most = weights, 0.0
     for step in range(_STEPS):
         standard = _standard(weights, moments)
-        (grams,) = total(partial(_newton_sums, parts, standard, curve))
-        information, scores = _beyond(grams, grams.shape[-1] - 1 - k - len(parts), noise)
+        (grams,) = form.total(partial(_newton_sums, parts, standard, last, curve))
+        information, scores = _beyond(grams, grams.shape[-1] - 1 - k - len(parts), form.noise)
         weights = standard[1:]
         gain = scores[:k] @ np.linalg.solve(information[:k, :k], scores[:k])
         if (gain := gain - _CLEAR * np.count_nonzero(weights)) > most:
@@ -129,7 +130,8 @@ def _improved(
             if not step or not len(tests) or tests.min() > _CLEAR:
                 break
             used[np.flatnonzero(used)[k + descending(-tests)[0]]] = False
-        curve = solved[:k]
+        last = curve._replace(heights=solved[:k])
+        curve = last.sharpened((solved**2 / inverse.diagonal())[:k]) if step else last
         if step:
             weights = weights * ~is_free
             weights[used[k:]] = solved[k:]
@@ -164,16 +166,15 @@ def _rough_sums(
 def _newton_sums(
     parts: Sequence[Product],
     weights: np.ndarray,
-    curve: np.ndarray,
+    last: _Curve,
+    curve: _Curve,
     current: Current,
     points: Points,
 ) -> list[np.ndarray]:
-    """Of the model's columns, the curve's, and the curve's derivatives in the weights."""
+    """Of the model's columns, the curve's, and the last curve's derivatives in the weights."""
     values = current.basis.values(points, [(), *parts])
-    knots, gap = np.linspace(-_REACH, _REACH, len(curve), retstep=True)
-    width = 0.75 * gap
-    rises = np.tanh((weights @ values - knots[:, None]) / width)
-    slope = curve @ (1 - rises * rises) / width
+    u = weights @ values
+    slope = (last.heights / last.widths) @ (1 - last.rises(u) ** 2)
     known = current.basis.model_values(points, current.products)
-    columns = np.vstack([known, rises, slope * values[1:]])
+    columns = np.vstack([known, curve.rises(u), slope * values[1:]])
     return [with_residual(columns, points, *current.working(points))]

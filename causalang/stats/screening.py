@@ -6,36 +6,19 @@ products give those of products. Each array has a leading axis for the strata, w
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from causalang.stats.basis import Basis, Points, Predictor, Product, Shape, times
-from causalang.stats.glm import LINKS, products
+from causalang.stats.forms import ChiSquared, Current
 
 _MOST_CELLS = 4_000_000  # of candidates' values at one time
 _ROWS_IN_CACHE = 4096
+_TIED = 1e-5
 _ROUGH = 3.0  # the z beyond which the values of a variable differ by more than chance
+_SUSPECT, _WIDE_BINS = 2.0, 16
 _BEYOND_A_CURVE = 2.5  # times the gain of the best single term
-
-
-class Current(NamedTuple):
-    """The model that has been fitted in one stratum."""
-
-    basis: Basis
-    products: Sequence[Product]
-    link: str
-    coefficients: np.ndarray
-
-    def working(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's weight in the information, and its residual."""
-        index = self.coefficients @ self.basis.model_values(points, self.products)
-        if self.link == "identity":
-            return points.counts, points.response - index
-        link = LINKS[self.link]
-        probability = link.probability(index.clip(-link.reach, link.reach))
-        return points.counts * probability * (1 - probability), points.response - probability
 
 
 class Candidates(NamedTuple):
@@ -48,21 +31,19 @@ class Candidates(NamedTuple):
     scans: Sequence[tuple[Product, int]]
 
 
-def screening_sums(
-    candidates: Candidates, dtype: type, current: Current, points: Points
-) -> list[np.ndarray]:
+def screening_sums(candidates: Candidates, current: Current, points: Points) -> list[np.ndarray]:
     """The squared residuals; the scores and information of the two tables of products; the bins.
 
-    The tables are multiplied out in `dtype`, a few thousand rows at a time.
+    The tables are multiplied out a few thousand rows at a time.
     """
     basis, (weights, residuals) = current.basis, current.working(points)
     scores = residuals * points.counts
     shapes, k = [*candidates.plain, *candidates.coarse], len(candidates.plain)
     tables = [np.zeros((2, k, k)), np.zeros((2, len(candidates.parents), len(shapes)))]
     for rows, piece in _pieces(points, min(_MOST_CELLS // (len(shapes) + 1) + 1, _ROWS_IN_CACHE)):
-        both = basis.values(piece, [*shapes, *candidates.parents], dtype)
+        both = basis.values(piece, [*shapes, *candidates.parents])
         values, parents = both[: len(shapes)], both[len(shapes) :]
-        for power, factor in enumerate(np.array([scores[rows], weights[rows]], dtype)):
+        for power, factor in enumerate((scores[rows], weights[rows])):
             if power:
                 both *= both
             tables[0][power] += (values[:k] * factor) @ values[:k].T
@@ -77,16 +58,6 @@ def screening_sums(
         amounts = weight, score, weight * (basis.column(points, variable) - predictor.median)
         binned.append(np.array([np.bincount(bins, each, len(predictor.edges)) for each in amounts]))
     return [scores @ residuals, *tables, *binned]
-
-
-def with_residual(
-    values: np.ndarray, points: Points, weights: np.ndarray, residuals: np.ndarray
-) -> np.ndarray:
-    """The cross-products of some columns, a row for each, and last of the residual."""
-    scores, gram = points.counts * residuals, np.empty((len(values) + 1,) * 2)
-    gram[:-1, :-1] = products(values.T, weights)
-    gram[-1] = gram[:, -1] = np.append(values @ scores, scores @ residuals)
-    return gram
 
 
 def _pieces(points: Points, height: int) -> Iterator[tuple[slice, Points]]:
@@ -120,13 +91,16 @@ def best_products(
 
 
 def descending(values: np.ndarray | Sequence[float]) -> np.ndarray:
-    """The order from the greatest. Rounding errors, which vary with row order, break no tie."""
-    return np.argsort(-np.asarray(values, np.float32), kind="stable")
+    """The order from the greatest. Values that all but agree keep the order that they came in.
 
-
-def chi_squared_z(chi2: float, df: float) -> float:
-    """The normal deviate that is as rare, by Wilson and Hilferty's cube root."""
-    return float(((chi2 / df) ** (1 / 3) - 1 + 2 / (9 * df)) / sqrt(2 / (9 * df)))
+    Different terms often add the very same thing to a model, and then only rounding errors, which
+    vary with the order of the rows, would tell them apart.
+    """
+    order = np.argsort(np.negative(values))
+    ranked = np.take(values, order)
+    is_lower = np.zeros(len(order), bool)
+    is_lower[1:] = ranked[:-1] - ranked[1:] > _TIED * (np.abs(ranked[1:]) + 1)
+    return np.asarray(order[np.lexsort((order, is_lower.cumsum()))])
 
 
 class Scan:
@@ -134,19 +108,21 @@ class Scan:
 
     def __init__(
         self,
-        current: Current,
+        basis: Basis,
+        terms: Sequence[Product],
         parent: Product,
         predictor: Predictor,
         sums: np.ndarray,
         noise: np.ndarray,
     ) -> None:
         self._parent, self._predictor, self._noise = parent, predictor, noise[:, None]
+        self._basis, self._terms, self._sums = basis, terms, sums
         weights, scores, offsets = sums.transpose(1, 0, 2)
         total, edges = weights.sum(axis=0), predictor.edges
         means = predictor.median + offsets.sum(axis=0) / np.maximum(total, 1e-300)
         self._x = np.where(total > 0, means, edges).clip(edges[0], edges[-1])
         self._z = (self._x - predictor.median) / predictor.spread
-        known = np.array([np.ones(len(edges)), self._z, *self._curves(current)])
+        known = np.array([np.ones(len(edges)), self._z, *self._curves()])
         weighted = known * weights[:, None]
         gram = weighted @ known.T
         gram += np.eye(len(known)) * (1e-9 * gram + 1e-12)
@@ -157,26 +133,40 @@ class Scan:
         has_curves = not parent and predictor.role != "blend"
         self.gains = self._best_knots() | (self._best_curves() if has_curves else {})
 
+    def after(self, term: Product) -> "Scan":
+        """The scan of a model that has one more of these terms."""
+        terms, noise = [*self._terms, term], self._noise[:, 0]
+        return Scan(self._basis, terms, self._parent, self._predictor, self._sums, noise)
+
+    def is_rough(self, design_effect: float) -> bool:
+        """Whether the means of a few wide bins differ beyond chance."""
+        ends = self._predictor.ends
+        wide = ((ends - self._predictor.sizes) * _WIDE_BINS / ends[-1]).astype(np.intp)
+        starts = np.flatnonzero(np.diff(wide, prepend=-1))
+        scores, weights = (np.add.reduceat(x, starts, 1) for x in (self._scores, self._weights))
+        chi2 = (scores**2 / np.maximum(weights, 1e-9) / self._noise).sum() / design_effect
+        df = np.count_nonzero(weights) - 2 * len(weights)
+        return ChiSquared(chi2, df).z > _SUSPECT
+
     def looks_like_codes(self, design_effect: float) -> bool:
         """Whether the values differ in a way that no few curves will follow."""
         strata, known, values = self._known.shape
         df = max(1, np.count_nonzero(self._weights) - strata * known)
         squares = self._scores**2 / np.maximum(self._weights, 1e-9) / self._noise
         chi2 = float(squares.sum()) / design_effect
-        z = chi_squared_z(chi2, df)
+        z = ChiSquared(chi2, df).z
         best = max(self.gains.values()) / design_effect
         return (z > _ROUGH and chi2 - df > _BEYOND_A_CURVE * best) or known - 2 >= max(
             2, values / 4
         )
 
-    def _curves(self, current: Current) -> Iterator[np.ndarray]:
+    def _curves(self) -> Iterator[np.ndarray]:
         index = self._predictor.index
-        for product in current.products:
-            own = [shape for shape in product if shape.variable == index]
-            if not own or own == [self._predictor.line]:
-                continue
-            if tuple(shape for shape in product if shape.variable != index) == self._parent:
-                yield reduce(np.multiply, (current.basis.standard(s, self._x) for s in own))
+        for product in self._terms:
+            if len(product) > len(self._parent) and all(s in product for s in self._parent):
+                own = [shape for shape in product if shape.variable == index]
+                if len(own) + len(self._parent) == len(product) and own != [self._predictor.line]:
+                    yield reduce(np.multiply, (self._basis.standard(s, self._x) for s in own))
 
     def _gain(self, score: np.ndarray, square: np.ndarray, known: np.ndarray) -> np.ndarray:
         left = square - np.square(known).sum(axis=1)
@@ -195,7 +185,7 @@ class Scan:
 
         def best(shape: Shape, gains: np.ndarray) -> tuple[Product, float]:
             gains = gains * predictor.is_knot
-            at = int(np.argmax(gains > gains.max() * (1 - 1e-6)))
+            at = int(np.argmax(gains > gains.max() * (1 - _TIED)))
             return times(self._parent, shape._replace(at=float(predictor.edges[at]))), gains[at]
 
         found = [best(Shape(predictor.index, "step"), of_steps)]
@@ -206,7 +196,7 @@ class Scan:
 
     def _best_curves(self) -> dict[Product, float]:
         line, logs, z = self._predictor.line, self._predictor.logs, self._z
-        curves = np.array([z * z, z * z * z, *(log.of(self._x) for log in logs)]).T
+        curves = np.array([z * z, z * z * z, *(self._basis.standard(s, self._x) for s in logs)]).T
         gains = self._gain(self._scores @ curves, self._weights @ curves**2, self._known @ curves)
         found = {(line,) * 2: gains[0], (line,) * 3: gains[1]}
         return found | ({(logs[descending(gains[2:])[0]],): gains[2:].max()} if logs else {})

@@ -1,7 +1,9 @@
 """Worlds that straight lines do not fit, in which the effect differs between units.
 
 `WORLDS` maps a name to a function of a generator and a number of rows, which gives a table. Its
-columns beside `t` and `y` are all confounders, and its `attrs["truth"]` is the ATE.
+columns beside `t` and `y` are all confounders, and its `attrs["truth"]` is the ATE. Most also
+have an `attrs["oracle"]`, the doubly robust estimate from the true models, against which a few
+draws show a bias.
 """
 
 from functools import cache, partial
@@ -48,12 +50,16 @@ def world(outcome, log_odds, draw=None, noise=None, effect=None, binary=False):
 
     def sample(rng, n):
         xs, own = draw(rng, n), rng.normal(size=n)
-        t = rng.random(n) < expit(log_odds(*xs))
-        mean = np.where(t, *means(xs, own)[::-1])
+        chance, (untreated, treated) = expit(log_odds(*xs)), means(xs, own)
+        t = rng.random(n) < chance
+        mean = np.where(t, treated, untreated)
         if binary:
-            return table([*xs, own], t, 1 * (rng.random(n) < mean), truth())
-        errors = noise(rng, *xs) if noise else rng.normal(size=n)
-        return table([*xs, own], t, mean + errors, truth())
+            y = 1 * (rng.random(n) < mean)
+        else:
+            y = mean + (noise(rng, *xs) if noise else rng.normal(size=n))
+        frame, weights = table([*xs, own], t, y, truth()), np.where(t, chance, chance - 1)
+        frame.attrs["oracle"] = float(np.mean(treated - untreated + (y - mean) / weights))
+        return frame
 
     return sample
 
