@@ -20,6 +20,7 @@ from causalang.estimation.estimands import Group
 from causalang.estimation.models import ForRows, design_for, is_category, membership
 from causalang.estimation.plan import ChosenTerms, Plan
 from causalang.estimation.sample import Range, Rows, Sample
+from causalang.estimation.thinning import stripes_for, thinned
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import Texts
 from causalang.messages import Message
@@ -38,6 +39,10 @@ from causalang.stats.terms import Selection, select
 T = TypeVar("T")
 _SEARCHING = Message("choosing terms")
 _UNITS_FOR_A_COLUMN = 4  # with fewer in an arm, the arms are searched together
+# A large sample is searched on so many units, times the root of their number, if that is less than
+# such a share. A term that the first miss leaves a bias of at most a quarter of a standard error.
+_KEPT, _MOST_KEPT = (100, 400), (0.2, 0.5)
+_ARMS: tuple[Group, Group] = ("treated", "control")
 _FAR = 2.0  # spreads from 0, beyond which a variable is centred in its powers and products
 
 
@@ -111,27 +116,65 @@ def choose_terms(
     design_for(sample, names)  # refuses too many columns
     columns, held = sample.table.columns(names), [f for target in targets for f in target.held]
     own: list[Role] = [(roles or {}).get(column.name, _role(column)) for column in columns]
-    doses = {i for i, name in enumerate(names) if (roles or {}).get(name) == "dose"}
-    read = partial(_columns, names, held)
-    basis = _basis(sample, read, own + ["held"] * len(held))
-    found, start = Selection(), len(names)
-    for number, target in enumerate(targets):
-        variables = [i for i in range(len(names)) if not (number and i in doses)]
+    job = _Job(partial(_columns, names, held), own, len(held), targets)
+    for some, ranges, is_last in _growing(sample, job):
+        basis = _basis(some, job.read, [*own, *["held"] * len(held)], ranges)
+        if found := _selection(some, basis, job, unless_inexact=not is_last):
+            break
+    return _Writer(sample, columns, basis).terms(found or Selection())
+
+
+class _Job(NamedTuple):
+    """`read` gives a column for each role, and then those that the targets hold."""
+
+    read: Callable[[Rows], list[np.ndarray]]
+    roles: Sequence[Role]
+    held: int
+    targets: Sequence[Target]
+
+    def numbers(self, rows: Rows) -> list[np.ndarray]:
+        return [*self.read(rows), np.asarray(self.targets[0].response(rows), float)]
+
+
+def _growing(sample: Sample, job: _Job) -> Iterator[tuple[Sample, Sequence[Range], bool]]:
+    """The rows to search, with the ranges of all rows if they are fewer, and whether they are the
+    last. A small arm is thinned no more than it would be beside one of its own size."""
+    units = min(
+        (sample.sizes[g] * 2 for g in _ARMS if sample.sizes.get(g)),
+        default=sample.sizes["everyone"],
+    )
+    first, last = (kept / sqrt(min(units, sample.census.height)) for kept in _KEPT)
+    if first < _MOST_KEPT[0]:
+        is_ordered = [role != "category" for role in job.roles] + [False] * job.held
+        stripes, ranges = stripes_for(sample, job.numbers, is_ordered)
+        if stripes:
+            yield thinned(sample, stripes, first), ranges, False
+            if last < _MOST_KEPT[1]:
+                yield thinned(sample, stripes, last), ranges, True
+    yield sample, (), True
+
+
+def _selection(sample: Sample, basis: Basis, job: _Job, unless_inexact: bool) -> Selection | None:
+    found, start = Selection(), len(job.roles)
+    for number, target in enumerate(job.targets):
+        variables = [i for i, role in enumerate(job.roles) if not (number and role == "dose")]
         usable = [p for p in found.products if basis.sources(p).issubset(variables)]
         others = [product for product in found.products if product not in usable]
         lines, start = range(start, start + len(target.held)), start + len(target.held)
-        if variables and (strata := _strata(sample, read, target)):
+        if variables and (strata := _strata(sample, job.read, target)):
             found = select(
                 Response(basis, strata, target.link),
                 [*variables, *lines],
                 found._replace(products=tuple(usable)),
                 is_clustered=bool(sample.reader.cluster),
-                is_sparing=number > 0,
+                is_sparing=number > 0 or unless_inexact,
             )
             found = found._replace(products=(*others, *found.products))
         for rows in sample.held:
             rows.memo.pop(_PointReader, None)
-    return _Writer(sample, columns, basis).terms(found)
+        if unless_inexact and not found.is_exact:
+            return None
+    return found
 
 
 def _role(column: Column) -> Role:
@@ -151,11 +194,22 @@ def _columns(names: Sequence[str], held: Sequence[ForRows], rows: Rows) -> list[
     return [np.asarray(column, float) for column in (*own, *(line(rows) for line in held))]
 
 
-def _basis(sample: Sample, read: Callable[[Rows], list[np.ndarray]], roles: list[Role]) -> Basis:
+def _basis(
+    sample: Sample,
+    read: Callable[[Rows], list[np.ndarray]],
+    roles: list[Role],
+    ranges: Sequence[Range] = (),
+) -> Basis:
+    """The `ranges` of a larger sample count as two more rows, since its terms must hold there."""
+
     def add_up(function: Callable[[Sequence[np.ndarray], np.ndarray], T]) -> T:
         if sample.table.streamed:
             return sample.sum(lambda rows: function(read(rows), rows.counts), _SEARCHING)
-        return function(read(sample.whole()), sample.whole().counts)
+        columns, counts = read(sample.whole()), sample.whole().counts
+        if ranges:
+            columns = [np.r_[x, r.low, r.high] for x, r in zip(columns, ranges, strict=False)]
+            counts = np.r_[counts, 1, 1]
+        return function(columns, counts)
 
     return Basis(add_up, roles, sample.n)
 

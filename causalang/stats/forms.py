@@ -78,7 +78,7 @@ class Response:
 
     def ridge(self, width: int) -> np.ndarray:
         """Enough to give every model one finite fit, whose rounding errors stay slight."""
-        return np.diag([1e-9] + [1e-4 if self.link == "identity" else 0.3] * (width - 1))
+        return np.diag([1e-9] + [2e-3 if self.link == "identity" else 0.3] * (width - 1))
 
     def noise(self, squares: np.ndarray, width: int) -> np.ndarray:
         """What turns each stratum's sums of squares into chi-squared statistics."""

@@ -15,7 +15,7 @@ from causalang.stats.forms import ChiSquared, Current
 
 _MOST_CELLS = 4_000_000  # of candidates' values at one time
 _ROWS_IN_CACHE = 4096
-_TIED = 1e-5
+_TIED = 1e-4
 _ROUGH = 3.0  # the z beyond which the values of a variable differ by more than chance
 _SUSPECT, _WIDE_BINS = 2.0, 16
 _BEYOND_A_CURVE = 2.5  # times the gain of the best single term

@@ -39,7 +39,7 @@ class Stepwise:
         self._more, self._is_untried = self._every[k:], np.arange(len(every)) >= k
         gram = form.cross_products(self._more)
         self._first_noise = response.noise(gram[:, -1, -1], k)
-        self._sweep = _Sweep(gram, k, form.coefficients)
+        self._sweep = _Sweep(gram, k, form.coefficients, response.ridge(2)[1, 1])
         self._priced: tuple[Set[int], np.ndarray] | None = None
 
     def run(self, most_terms: float) -> None:
@@ -129,9 +129,9 @@ class _Sweep:
     The last row of `gram` is that of the residual from the first `k` columns' `coefficients`.
     """
 
-    def __init__(self, gram: np.ndarray, k: int, coefficients: np.ndarray) -> None:
+    def __init__(self, gram: np.ndarray, k: int, coefficients: np.ndarray, ridge: float) -> None:
         self._table = table = gram.copy()
-        self._floor = 1e-7 * self._pivots + 3e-4
+        self._floor = 1e-7 * self._pivots + 3 * ridge
         inverse = np.linalg.inv(gram[:, :k, :k])
         slopes = inverse @ gram[:, :k, k:]
         table[:, k:, k:] -= gram[:, k:, :k] @ slopes

@@ -31,7 +31,6 @@ from causalang.stats.screening import (
     step_sums,
 )
 from causalang.stats.stepwise import Stepwise
-from causalang.stats.thinning import thinned
 
 _MOST_TERMS = 80, 160  # that one model adds: the root of the number of units, within these
 _UNITS_FOR_A_TERM = 8
@@ -53,11 +52,13 @@ _EXACT = 30  # times its cost, that a term gains where no fainter one is likely 
 
 class Selection(NamedTuple):
     """The added terms, the variables that are taken as categories, and the terms that came near
-    their cost, with what they lacked."""
+    their cost, with what they lacked. It `is_exact` where more rows would hardly change it,
+    since its new terms have no knots and are far from faint."""
 
     products: tuple[Product, ...] = ()
     codes: frozenset[int] = frozenset()
     shortfalls: Mapping[Product, float] = {}
+    is_exact: bool = True
 
 
 def select(
@@ -69,15 +70,13 @@ def select(
 ) -> Selection:
     """What is `known` already, and what a response needs beyond that."""
     predictors = [response.basis.predictors[i] for i in variables]
-    if not is_clustered and (fewer := thinned(response, predictors)):
-        best = _best(_Search(fewer, predictors, known, is_sparing))
-        if best.is_exact(known):
-            return best.selection()
     start = _Search(response, predictors, known, is_sparing)
     if is_clustered:
         plain = [(shape,) for predictor in start.free for shape in predictor.plain(False)]
         response.design_effects = start.form.design_effects(plain)
-    return _best(start).selection()
+    best = _best(start)
+    products = (*best.given, *best.added)
+    return Selection(products, frozenset(best.codes), best.shortfalls, best.is_exact(known))
 
 
 def _best(plain: "_Search") -> "_Search":
@@ -168,20 +167,12 @@ class _Search:
             if self.move_steps():
                 self.fit()
 
-    def selection(self) -> Selection:
-        return Selection((*self.given, *self.added), frozenset(self.codes), self.shortfalls)
-
     def is_exact(self, known: Selection) -> bool:
-        """Whether more rows would hardly change the terms: those are smooth, and far from faint."""
         own = [p for p in (*self.given, *self.added) if p not in known.products]
-        strengths = dict(
-            zip(self.form.terms, self.form.strengths / self.form.noise.mean(), strict=True)
-        )
-        return all(
-            all(map(_is_straight, product))
-            and strengths[product] > _EXACT * self.costs.of(product, set())
-            for product in own
-        )
+        if not own or not all(_is_straight(shape) for product in own for shape in product):
+            return not own
+        least = _EXACT * self.form.noise.mean() * max(self.costs.of(p, set()) for p in own)
+        return bool(self.form.strengths[[self.form.terms.index(p) for p in own]].min() > least)
 
     def loss(self) -> float:
         """The deviance, and a cost for each column, each knot and each weight of a blend."""
@@ -243,7 +234,7 @@ class _Search:
             if count < _MANY_KNOTS or predictor.role == "dose":
                 continue
             grid = [p for p in predictor.grid(2 * count + 2) if p not in self.form.terms]
-            has_room = 0 < len(grid) <= self.most_terms - len(self.added) / 2
+            has_room = 0 < len(grid) <= self.most_terms - len(self.added) - len(self.given)
             if has_room and self.form.joint_test(grid).z > _FOR_A_GRID:
                 self.given += grid
 

@@ -78,15 +78,23 @@ def test_order_units_origins_and_counts_change_nothing(name, folder):
     assert from_counts.value == approx(ask(frame.loc[frame.index.repeat(counted.n)]).value)
 
 
-@pytest.mark.parametrize("name", ["a corner", "a threshold on a sum", "ten faint squares"])
-def test_the_short_cuts_of_a_large_sample_lose_no_bend_and_ignore_order(name, monkeypatch):
-    frame = draw(name, 60_000)
+@pytest.mark.parametrize("name", ["a product", "a corner", "a logarithm", "35 cells of two codes"])
+def test_a_search_on_some_of_the_rows_loses_no_bend_and_ignores_order(name, monkeypatch):
+    monkeypatch.setattr("causalang.estimation.terms._KEPT", (20, 60))
+    frame = draw(name, 30_000)
     quick = ask(frame)
-    changed = frame.sample(frac=1, random_state=0).assign(x0=lambda f: f.x0 * 1000 + 2e6)
+    changed = frame.sample(frac=1, random_state=0).assign(x2=lambda f: f.x2 * 1000 + 2e6)
     assert ask(changed.rename(columns={"x0": "z"})).value == approx(quick.value, rel=1e-6)
-    monkeypatch.setattr("causalang.stats.terms._LARGE", np.inf)
-    assert quick.value == approx(ask(frame).value, abs=quick.se / 4)
-    assert quick.value == approx(frame.attrs["truth"], abs=3 * quick.se)
+    assert quick.value == approx(frame.attrs["oracle"], abs=quick.se)
+
+
+@pytest.mark.parametrize("name", ["Kang and Schafer", "the greater of two", "a wave in a product"])
+def test_a_long_search_ignores_order_and_units(name):
+    for seed in range(3):
+        frame = draw(name, 2000, seed)
+        changed = frame.sample(frac=1, random_state=0).assign(x0=lambda f: f.x0 * 1000 + 2e4)
+        usual, other = ask(frame), ask(changed.rename(columns={"x1": "z"}))
+        assert other.value == approx(usual.value, abs=usual.se / 1000)
 
 
 @pytest.mark.parametrize("name", ["a corner", "a circle"])
