@@ -9,7 +9,7 @@ import numpy as np
 
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
-from causalang.expr.batched import as_array
+from causalang.expr.batched import as_array, look_up
 from causalang.expr.columns import Texts, is_missing
 from causalang.expr.evaluate import evaluate
 from causalang.expr.operators import NotFinite, not_a_column
@@ -83,7 +83,7 @@ class RowBlock:
         columns = {name: values[rows] for name, values in self.columns.items()}
         weights = None if self.weights is None else self.weights[rows]
         sampling = None if self.sampling is None else self.sampling[rows]
-        return RowBlock(columns, self.rows[rows], self.label, weights, sampling)
+        return RowBlock(columns, look_up(self.rows, rows), self.label, weights, sampling)
 
     def pieces(self) -> Iterator["RowBlock"]:
         """The same rows, in blocks of a convenient height."""

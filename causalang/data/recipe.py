@@ -9,6 +9,7 @@ from causalang.data.block import RowBlock, Values
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
+from causalang.expr.batched import look_up
 from causalang.expr.columns import Texts, rows_where
 from causalang.messages import Message, Prose
 
@@ -104,7 +105,9 @@ def narrowed(texts: Texts, levels: tuple[str, ...]) -> Texts:
     if len(levels) == len(texts.levels):
         return texts
     position = {level: code for code, level in enumerate(levels)}
-    return Texts(np.array([*(position.get(x, -1) for x in texts.levels), -1])[texts.codes], levels)
+    return Texts(
+        look_up(np.array([*(position.get(x, -1) for x in texts.levels), -1]), texts.codes), levels
+    )
 
 
 def _first_bad(subject: Message, values: np.ndarray, bad: np.ndarray, block: RowBlock) -> Message:

@@ -21,7 +21,7 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.source import Span
 from causalang.dsl.spelling import closest
 from causalang.dsl.unparse import unparse
-from causalang.expr.batched import as_array
+from causalang.expr.batched import as_array, look_up
 from causalang.expr.columns import Texts
 from causalang.expr.evaluate import leaves
 from causalang.expr.lineage import PREDICTIONS, Prediction
@@ -189,8 +189,11 @@ class ArraySource(DataSource):
         super().__init__(label)
         self.origin = origin
         self.names = list(columns)
-        self.rows = np.arange(1, len(next(iter(columns.values()), ())) + 1)
         self._columns = columns
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.arange(1, len(next(iter(self._columns.values()), ())) + 1)
 
     def decode(self, column: str, declared: str | None) -> Decoded:
         values = self._columns[column]
@@ -202,7 +205,9 @@ class ArraySource(DataSource):
 def from_texts(texts: Texts) -> Decoded:
     """Yes and no as 1 and 0, and other texts with their levels in order."""
     if spellings := yes_no_spellings(texts.levels):
-        return Decoded(np.array([*map(truth_of, texts.levels), np.nan])[texts.codes], spellings)
+        return Decoded(
+            look_up(np.array([*map(truth_of, texts.levels), np.nan]), texts.codes), spellings
+        )
     levels = tuple(sorted(texts.levels))
     return Decoded(Texts(texts.recoded(levels), levels), {})
 

@@ -13,6 +13,7 @@ To stay batched, use `as_float`, `as_array` and the functions here that `math` h
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -23,7 +24,7 @@ from causalang.dsl.results import Uncertain
 
 T = TypeVar("T")
 
-FEWEST_ROUNDS = 6  # fewer are quicker one by one
+FEWEST_ROUNDS = 3  # fewer are quicker one by one
 _NEARLY_ALL = 0.95
 _MOST_CELLS = 2**23  # in one array, over all the rounds
 
@@ -127,6 +128,9 @@ class Batched(NDArrayOperatorsMixin):
 
     def __float__(self) -> float:
         return float(self.__array__())
+
+    def __repr__(self) -> str:
+        raise Unbatchable  # each round would have a text of its own
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if (common := self.common()) is None:
@@ -233,6 +237,14 @@ def as_array(values: Any, dtype: Any = None) -> np.ndarray:
         return np.stack([as_array(part, dtype) for part in values])
 
 
+def by_cell(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls a function that broadcasts as a ufunc does, but may not be one."""
+    for arg in args:
+        if type(arg) is Batched:
+            return arg._with(function(*_all_aligned(args)))
+    return function(*args)
+
+
 def _either(plain: Callable[[float], T], at_once: Callable[[Any], Any]) -> Callable[[float], T]:
     def function(number: Any) -> Any:
         return number._with(at_once(number.values)) if type(number) is Batched else plain(number)
@@ -244,6 +256,8 @@ sqrt = _either(math.sqrt, np.sqrt)
 exp = _either(math.exp, np.exp)
 log1p = _either(math.log1p, np.log1p)
 erfc = _either(math.erfc, np.vectorize(math.erfc, [float]))
+tanh = _either(math.tanh, np.tanh)
+atanh = _either(math.atanh, np.arctanh)
 isfinite = _either(math.isfinite, np.isfinite)
 isnan = _either(math.isnan, np.isnan)
 
@@ -264,8 +278,11 @@ def uncertain(value: float, se: float, low: float, high: float) -> Uncertain:
     return cast(Uncertain, number)
 
 
-def look_up(table: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return codes._with(table[codes.values]) if type(codes) is Batched else table[codes]
+def look_up(table: np.ndarray, codes: Any) -> np.ndarray:
+    """`table[codes]`, where the table may be plain and the codes not."""
+    if type(codes) is Batched and type(table) is not Batched:
+        return cast(np.ndarray, codes._with(table[codes.values]))
+    return table[codes]
 
 
 def has_finished(is_done: Any) -> bool:
@@ -372,14 +389,15 @@ def _round_by_round(
         values = np.array([results[place] for place in batch.live.tolist()])
         return Batched(values[batch.live.searchsorted(range(batch.size)) % len(values)], batch)
 
+    def result(place: int) -> Any:
+        try:
+            return function(*own(args, place), **{k: own(v, place) for k, v in options.items()})
+        except Exception:  # which is about one round, and must not steer the others
+            raise Unbatchable from None
+
     if out is not None:
         raise Unbatchable
-    return gathered(
-        {
-            place: function(*own(args, place), **{k: own(v, place) for k, v in options.items()})
-            for place in batch.live.tolist()
-        }
-    )
+    return gathered({place: result(place) for place in batch.live.tolist()})
 
 
 def _along(function: Any, default: int | None, a: Any, *axes: Any, **options: Any) -> Batched:
@@ -390,11 +408,10 @@ def _along(function: Any, default: int | None, a: Any, *axes: Any, **options: An
     return a._with(function(a.values, axis=axis + (axis >= 0), **options))  # type: ignore[no-any-return]
 
 
-def _by_cell(function: Any, *args: Any, out: Any = None, **options: Any) -> Batched:
-    if out is not None:
-        return out._with(function(*(_aligned(a, out.ndim) for a in args), out=out.values))  # type: ignore[no-any-return]
-    batched = next(arg for arg in args if type(arg) is Batched)
-    return batched._with(function(*_all_aligned(args), **options))
+def _by_cell(function: Any, *args: Any, out: Any = None, **options: Any) -> Any:
+    if out is None:
+        return by_cell(partial(function, **options), *args)
+    return out._with(function(*(_aligned(a, out.ndim) for a in args), out=out.values, **options))
 
 
 def _on_values(function: Any, a: Batched, *args: Any, **options: Any) -> Batched:
@@ -403,6 +420,16 @@ def _on_values(function: Any, a: Batched, *args: Any, **options: Any) -> Batched
         return a._with(function(a.values, *args, **options))
     except np.linalg.LinAlgError:  # which is about one round, and must not steer the others
         raise Unbatchable from None
+
+
+def _inverse(a: Batched) -> Batched:
+    """A singular matrix is an error in its own round alone."""
+    with suppress(np.linalg.LinAlgError):
+        return a._with(np.linalg.inv(a.values))
+    is_singular = np.linalg.slogdet(a.values).sign == 0
+    if a.batch.vote(is_singular):
+        raise np.linalg.LinAlgError
+    return _on_values(np.linalg.inv, np.where(a._with(is_singular), np.eye(len(a)), a))  # type: ignore[arg-type, call-overload]
 
 
 def _joined(function: Any, arrays: Sequence[Any], axis: int = 0) -> Batched:
@@ -433,14 +460,14 @@ _RULES: dict[Any, Callable[..., Any]] = {
     **{f: partial(_along, f, None) for f in (*_REDUCTIONS, np.argmin, np.argmax, np.cumsum)},
     **{f: partial(_along, f, -1) for f in (np.sort, np.argsort)},
     **{f: partial(_by_cell, f) for f in (np.where, np.clip, np.round, np.nan_to_num)},
-    **{f: partial(_on_values, f) for f in (np.zeros_like, np.ones_like, np.linalg.inv)},
-    **{f: partial(_on_values, f) for f in (np.linalg.eigvalsh,)},
+    **{f: partial(_on_values, f) for f in (np.zeros_like, np.ones_like, np.linalg.eigvalsh)},
     **{f: partial(_joined, f) for f in (np.stack, np.concatenate)},
     np.column_stack: lambda parts: np.concatenate([p.reshape(len(p), -1) for p in parts], 1),
     np.outer: lambda a, b: as_array(a).reshape(-1, 1) * as_array(b).reshape(-1),
     np.flatnonzero: lambda a: _places(a.reshape(a.size) != 0),
     np.broadcast_to: _broadcast,
     np.bincount: _counted,
+    np.linalg.inv: _inverse,
     np.searchsorted: lambda a, v, *side: v._with(np.asarray(a).searchsorted(v.values, *side)),
     np.ndim: operator.attrgetter("ndim"),
     np.shape: operator.attrgetter("shape"),

@@ -84,7 +84,10 @@ class Rounds:
             outcomes.append(self.alone(len(outcomes)))
         rest, step = range(len(outcomes), count), self._most_together()
         batches = [rest[at : at + step] for at in range(0, len(rest), step)]
-        waiting = []
+        done, waiting = self.together(batches.pop(0)) if batches else ([], [])
+        outcomes += done
+        if not done:  # nor would the others stay together
+            batches, waiting = [], list(rest)
         for done, others in spread(self.together, batches, session.cluster, _REPEATING):
             outcomes += done
             waiting += others

@@ -1,7 +1,8 @@
 """Closed forms for linear models, where all that matters is a weighted sum of noise terms.
 
 Means and covariances need no more than that. Probabilities and evidence need normal noise: the
-evidence may give the values of some normal sums, and a range for one.
+evidence may give the values of some normal sums, and a range for one. The mean of a comparison of
+normal sums is its probability.
 """
 
 import math
@@ -382,20 +383,28 @@ class _LinearQuery:
         return ClosedForm(value, [0] * len(query.by), bool(self.aside))
 
     def _mean(self) -> ClosedForm:
-        """Of a linear part, and of any products of two such parts in the question itself."""
+        """Of a linear part, of comparisons of normal sums, which count as 1 or 0, and of any
+        products of two linear parts in the question itself."""
         query, products = self.query, []
         rest = self.sums.of(query.targets[0])
         for _, term in () if query.by else summands(query.targets[0]):
             if (sides := _sides(term)) and (weight := rest.pop(Opaque(term), 0)):
                 products.append((weight, [self._linear(side) for side in sides]))
+        parts = [] if query.by else [term.part for term in rest if isinstance(term, Opaque)]
+        claims = {part: self._claim(part) for part in parts if isinstance(part, tree.Binary)}
+        events = [
+            (rest.pop(Opaque(part)), claim)
+            for part, claim in claims.items()
+            if isinstance(claim, _Comparison)
+        ]
         factors = [side for _, sides in products for side in sides]
         is_heavy = any(term != ONE and term.sd == math.inf for own in factors for term in own)
         is_open = products and query.network.undetermined(query.nodes)
         if is_heavy or is_open or not _is_linear(rest):
             raise NotApplicable
-        self._condition([rest, *factors])
+        self._condition([rest, *factors, *(claim.own for _, claim in events)])
         form, mean = self._form(rest, 1), self.range.mean
-        value = mean(form)
+        value = mean(form) + sum(weight * self._probability([claim]) for weight, claim in events)
         for weight, pair in products:
             a, b = (self._form(own, 2) for own in pair)
             value += weight * (self.range.covariance(a, b) + mean(a) * mean(b))

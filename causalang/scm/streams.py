@@ -39,7 +39,6 @@ class Streams:
         for own in _seeded(list(words.T[::-1].astype(np.uint32))):
             state["state"]["state"] = own
             bits.state = state
-            bits.random_raw(_WARM_UP, False)
             yield generator
 
 
@@ -58,7 +57,10 @@ def _seeded(words: list[np.ndarray]) -> np.ndarray:
         mixed = pool[target] * 0xCA01F9DD - stir(pool[source]) * 0x4973F715
         pool[target] = mixed ^ (mixed >> 16)
     halves = np.array([spread(pool[place % 4]) for place in range(6)], np.uint64)
-    return np.column_stack([*(halves[::2] | halves[1::2] << 32), np.ones_like(halves[0])])
+    a, b, c = halves[::2] | halves[1::2] << 32
+    for count in range(1, _WARM_UP + 1):
+        a, b, c = b ^ (b >> 11), c + (c << 3), (c << 24 | c >> 40) + a + b + count
+    return np.column_stack([a, b, c, np.full_like(a, _WARM_UP + 1)])
 
 
 def _hasher(constant: int, factor: int) -> Callable[[np.ndarray], np.ndarray]:

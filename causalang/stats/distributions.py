@@ -7,22 +7,22 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from causalang.expr.batched import as_float
+from causalang.expr.batched import as_float, by_cell
 from causalang.lazy import special
 
 Numbers = TypeVar("Numbers", float, np.ndarray)
 
 
 def normal_cdf(z: Numbers) -> Numbers:
-    return cast(Numbers, special.ndtr(z))
+    return cast(Numbers, by_cell(special.ndtr, z))
 
 
 def t_cdf(df: float, t: Numbers) -> Numbers:
-    return cast(Numbers, special.stdtr(df, t))
+    return cast(Numbers, by_cell(special.stdtr, df, t))
 
 
 def t_quantile(df: Numbers, probability: float) -> Numbers:
-    return cast(Numbers, special.stdtrit(df, probability))
+    return cast(Numbers, by_cell(special.stdtrit, df, probability))
 
 
 def chi2_tail(df: float, statistic: float) -> float:

@@ -6,10 +6,10 @@ usual interval of a sum, and Fieller's of a ratio; Wilson's give Newcombe's for 
 """
 
 from collections.abc import Callable
-from math import atanh, inf, tanh
+from math import inf
 from typing import NamedTuple
 
-from causalang.expr.batched import exp, isfinite, larger, smaller, sqrt
+from causalang.expr.batched import atanh, exp, isfinite, larger, smaller, sqrt, tanh
 
 _FARTHEST = 40.0  # standard errors, past which a p-value is 0
 _HALVINGS = 40

@@ -1,5 +1,8 @@
 """Closed forms, against matrix algebra and scipy."""
 
+import math
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -132,3 +135,15 @@ def test_a_correlation_needs_variation():
             "does not vary"
             in error_of(f"{first}; y ~ Binomial(2, 0.5); Corr[x, y | x = 1]").message
         )
+
+
+def test_the_mean_of_a_threshold_on_normal_noise_is_exact():
+    model = Interpreter()
+    model.run("x ~ Normal(0, 1); t := x + Normal(0, 2) > 0; y := 2 * t + x + Normal(0, 1)")
+    rise = NormalDist(0, 5**0.5).cdf(1) - 0.5
+    assert model.query("ATE(x, y)").value == pytest.approx(1 + 2 * rise, abs=1e-12)
+    given = 2 * NormalDist(0, 2).cdf(0.5) + 0.5
+    assert model.query("E[y | x = 0.5]").value == pytest.approx(given, abs=1e-12)
+    # Sheppard's formula for two normal variables that are both above their means.
+    above = 2 * (0.5 + math.asin(5**-0.5) / math.pi) + (2 / math.pi) ** 0.5
+    assert model.query("E[y | x > 0]").value == pytest.approx(above, abs=1e-9)

@@ -13,6 +13,7 @@ x ~ Normal(0, 1); z ~ Bernoulli(0.5); g ~ Choice("a": 0.3, "b": 0.4, "c": 0.3)
 t ~ Bernoulli(logistic(x / 2 + z - 0.5)); coin := Bernoulli(0.5); rare ~ Bernoulli(0.1)
 y := 2 * t + coin + rare + x + z + (g = "a") + Exponential(1)
 won ~ Bernoulli(logistic(t + coin + x - 1)); visits ~ Poisson(exp(x / 2))
+took := coin + rare + Normal(0, 0.3) > 0.5; gain := took + rare + Normal(0, 1)
 P(wet = 1 | z = 0) = 0.2; P(wet = 1 | z = 1) = 0.7
 """
 TOGETHER = [
@@ -24,6 +25,8 @@ TOGETHER = [
     "estimate E[y]",
     "estimate P(won = 1)",
     "estimate Var(y)",
+    "estimate Corr(x, y)",
+    "estimate ATE(took, gain) via iv with instrument = coin",
     "estimate ATE(x, y) with terms = {}",
     "estimate ATE(t, y) via regression with terms = {}, adjust = {x, z}",
     "estimate ATE(t, y) via ipw with terms = {}, adjust = {x, z}, link = probit",
@@ -89,7 +92,7 @@ def compared(program, monkeypatch):
 
 @pytest.mark.parametrize("question", TOGETHER)
 def test_most_rounds_are_run_together(question, monkeypatch):
-    """Where this fails, take `except Exception` out of `Rounds` to see which line is the cause."""
+    """Where this fails, let `Rounds._in_batch` raise, to see which line is the cause."""
     assert compared(f"{WORLD}simulate 300; repeat {ROUNDS}: {question}", monkeypatch) < ROUNDS / 2
 
 

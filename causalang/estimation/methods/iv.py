@@ -27,6 +27,7 @@ from causalang.estimation.plan import (
 )
 from causalang.estimation.sample import Rows, Sample
 from causalang.estimation.terms import Target, choose_terms, column_target
+from causalang.expr.batched import as_float
 from causalang.graph import reasons
 from causalang.graph.instruments import Instruments
 from causalang.graph.separation import open_path
@@ -137,7 +138,7 @@ class _ReducedForm:
         if variance.max() <= 1e-18 * np.square(self.treatment).max():
             return inf
         precision = np.linalg.pinv(variance, hermitian=True)
-        return float(self.treatment @ precision @ self.treatment) / len(self.treatment)
+        return as_float(self.treatment @ precision @ self.treatment) / len(self.treatment)
 
 
 def _search(plan: Plan[IvOptions], sample: Sample) -> ChosenTerms:
@@ -263,7 +264,9 @@ def _judge(
 ) -> None:
     strength, count = reduced.strength, len(reduced.treatment)
     found: Prose = (
-        f"F = {strength:,.1f}" if strength < inf else Message("the instruments fix the treatment")
+        Message("F = {strength:,.1f}", strength=strength)
+        if strength < inf
+        else Message("the instruments fix the treatment")
     )
     estimate.details.append((Message("First stage"), found))
     estimate.checks["relevance"] = Message(
