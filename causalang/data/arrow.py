@@ -232,7 +232,8 @@ def snapshot(data: Any) -> "pd.DataFrame":
 
 
 def frame_batch(frame: "pd.DataFrame", label: Prose, options: ReadOptions) -> Batch:
-    return Batch(_FrameColumns(frame), np.arange(1, len(frame) + 1), label, options)
+    rows = np.arange(1, len(frame) + 1, dtype=np.int32 if len(frame) < 2**31 - 1 else np.int64)
+    return Batch(_FrameColumns(frame), rows, label, options)
 
 
 def read_feather(path: Path, label: str, options: ReadOptions) -> Iterator[Batch]:

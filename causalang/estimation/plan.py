@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -68,6 +69,7 @@ class Options:
     """A method's own settings. Its criterion may fill in fields that are not an `option`."""
 
     @classmethod
+    @cache
     def specs(cls) -> dict[str, OptionSpec]:
         return {own.name: own.metadata["spec"] for own in fields(cls) if own.metadata}
 

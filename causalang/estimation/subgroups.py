@@ -244,7 +244,8 @@ def _totals(layout: _Layout, reader: Reader, block: RowBlock) -> _Totals:
     heights = None if weights is None else np.bincount(codes, None, layout.size)
     if reader.arms:
         treated, control = (reader.member(rows.block, arm).view(np.uint8) for arm in reader.groups)
-        codes = codes * width + (treated + 2 * control)
+        codes *= width
+        codes += treated + 2 * control
     lows, highs = np.full(layout.size * width, np.inf), np.full(layout.size * width, -np.inf)
     np.minimum.at(lows, codes, y)
     np.maximum.at(highs, codes, y)
@@ -269,7 +270,8 @@ def _thirds(y: np.ndarray, codes: np.ndarray, powers: PowerSums, highs: np.ndarr
         # Values at the ends alone have the greatest spread that their mean allows.
         has_third = squares < 0.999 * (highs - lows) * totals
         thirds = np.where(has_third & np.isfinite(squares), lows + squares / totals, np.nan)
-    if ((highs > lows) & ~((thirds > lows) & (thirds < highs))).any():
+    is_doubtful = (highs > lows) & ~((thirds > lows) & (thirds < highs))
+    if is_doubtful.any() and len(FewValues.of(y)) > 2:
         between = np.flatnonzero((y > lows.take(codes)) & (y < highs.take(codes)))
         thirds[codes[between]] = y[between]
     return thirds

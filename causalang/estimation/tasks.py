@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import floor, inf, log10
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -55,6 +55,7 @@ from causalang.graph.adjustment import Adjustment
 from causalang.graph.sequential import bearing_on
 from causalang.messages import Message, Prose
 
+T = TypeVar("T")
 MAX_INNER_CELLS = 100
 
 
@@ -104,7 +105,10 @@ def _plan_with_blanks(request: Request, estimand: Estimand) -> Plan:
 
 
 def _plan(request: Request, estimand: Estimand) -> Plan:
-    plan = within_sets(request, _as_in_other_cells(request, estimand))
+    justified = _as_in_other_cells(request, estimand, plan_for, estimand)
+    plan = within_sets(request, justified)
+    if plan is justified and not request.smooth:
+        return _as_in_other_cells(request, estimand, with_found_cluster, plan)
     along = sorted(request.smooth.intersection(map(fixed_by, estimand.given)))
     if len(along) > 1:
         problem = Message("a curve runs along one number, not along {names:names-and}", names=along)
@@ -117,15 +121,17 @@ def _plan(request: Request, estimand: Estimand) -> Plan:
     )
 
 
-def _as_in_other_cells(request: Request, estimand: Estimand) -> Plan:
-    """What the graph says of adjustment within a subgroup does not depend on the values in it."""
+def _as_in_other_cells(
+    request: Request, estimand: Estimand, step: Callable[[Request, T], Plan], start: T
+) -> Plan:
+    """For a step that gives a plan of adjustment alike whatever values the subgroup has."""
     if request.plans is None or not isinstance(estimand.quantity, Effect):
-        return plan_for(request, estimand)
+        return step(request, start)
     given = tuple(fixed_by(condition) or condition for condition in estimand.given)
-    key = request.graph, replace(estimand.quantity, where=()), given
+    key = step, request.graph, replace(estimand.quantity, where=()), given
     if key in request.plans:
         return replace(request.plans[key], estimand=estimand)
-    plan = plan_for(request, estimand)
+    plan = step(request, start)
     if plan.method.adjusts and plan.estimand is estimand and not plan.objection:
         request.plans[key] = plan
     return plan

@@ -70,13 +70,13 @@ class PowerSums:
     ) -> "PowerSums":
         """For many groups, which are numbered as their origins are."""
         sums = np.zeros((_HIGHEST + 1, len(origins)))
-        sums[0] = np.bincount(codes, weights, len(origins))
         with np.errstate(over="ignore", invalid="ignore"):
-            gaps = values - origins.take(codes)
-            power = gaps if weights is None else gaps * weights
-            np.add.at(sums[1], codes, power)
-            for total in sums[2:]:
-                power = power * gaps
+            gaps = origins.take(codes)
+            np.subtract(values, gaps, out=gaps)
+            power = np.ones(len(gaps)) if weights is None else weights.copy()
+            np.add.at(sums[0], codes, power)
+            for total in sums[1:]:
+                power *= gaps
                 np.add.at(total, codes, power)
         return PowerSums(np.where(sums[0], origins, 0), sums)
 
