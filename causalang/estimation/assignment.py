@@ -50,6 +50,7 @@ def assignment_of(
 ) -> Assignment:
     """`labels` are codes for the treatment."""
     cells = cells_in(block, causes)
+    cluster = None if cluster in causes else cluster  # within which the treatment is dealt out
     units = codes_of(block[cluster]) if cluster else np.arange(len(block))
     if cluster and (departs(labels, units).any() or departs(cells, units).any()):
         problem = Message(

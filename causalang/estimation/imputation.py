@@ -16,6 +16,7 @@ from causalang.estimation.plan import Estimate
 from causalang.stats.intervals import p_value
 
 MOST_LEADS = 5
+_FEW_DF = 4.5
 
 
 class MeanGap(NamedTuple):
@@ -70,6 +71,8 @@ class Imputation:
             for side, k in zip(sides, fitted, strict=True)
             if side.sum() > 1
         ]
+        if min(sizes) > 1:
+            parts = _with_borrowing(parts, [sway[side].sum() for side in sides])
         variance = sum(part for part, _ in parts)
         unsteadiness = sum(part**2 / df for part, df in parts)
         df = variance**2 / unsteadiness if unsteadiness else sum(sizes) - 1
@@ -85,6 +88,18 @@ def _spread(totals: np.ndarray, sway: np.ndarray, fitted: int) -> tuple[float, f
     effective = sway.sum() ** 2 / (sway @ sway)
     variance = totals @ totals * len(totals) / max(len(totals) - fitted, 1)
     return float(variance), max(float(effective) - 1, 1)
+
+
+def _with_borrowing(
+    parts: list[tuple[float, float]], sways: list[float]
+) -> list[tuple[float, float]]:
+    """A few clusters may agree by luck, so their side is taken as no less noisy than the other."""
+    few, many = sorted(range(2), key=lambda side: parts[side][1])
+    (own, own_df), (other, other_df) = parts[few], parts[many]
+    borrowed = other * sways[few] / sways[many]
+    if own_df >= _FEW_DF or other_df < 2 * _FEW_DF or own >= borrowed:
+        return parts
+    return [(other + borrowed, other_df)]
 
 
 class EventStudy:

@@ -10,10 +10,10 @@ from causalang.dsl import tree
 from causalang.estimation.arm_errors import Arms
 from causalang.estimation.models import covariance
 from causalang.estimation.moments import PartEstimate, joint_influence
-from causalang.estimation.plan import Estimate
+from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.sample import Sample
 from causalang.estimation.smooth import CurveOptions
-from causalang.estimation.tails import cluster_sizes, skewness_of
+from causalang.estimation.tails import cluster_sway, skew_of_means, skew_of_variance
 from causalang.estimation.tasks import Task
 from causalang.expr.batched import as_array, as_float, larger, smaller
 from causalang.expr.evaluate import evaluate, leaves
@@ -114,18 +114,21 @@ def _choose(
         return _Choice(symmetric(value, se), df)
     if plan and sample.reader.arms and not plan.estimand.numeric:
         return _of_arms(Arms(plan, sample), estimate, se, df)
+    is_mean = not (plan or task.parts)
     if task.kind == "Var" and value > 0:
-        return _Choice(on_log_scale(value, se), df)
+        skewness = skew_of_variance(sample, estimate, se)
+        return _with_tail(estimate, se, df, skewness) or _Choice(on_log_scale(value, se), df)
     if task.kind == "Corr" and abs(value) < 1:
         return _Choice(on_fisher_scale(value, se), df)
-    choice, is_mean = _Choice(symmetric(value, se), df), not (plan or task.parts)
-    if is_mean and sample.reader.cluster:
-        factor, effective = for_uneven(cluster_sizes(sample) ** 1.5)
-        se, df = se * factor, min(df, effective)
-        reason = Message("widened, since the clusters are few or uneven")
-        choice = _Choice(symmetric(value, se), df, reason, NEGLIGIBLE_WIDENING)
+    choice = _Choice(symmetric(value, se), df)
+    if sample.reader.cluster and (is_mean or (plan and _is_slope(plan))):
+        choice, se = _with_uneven_clusters(plan, sample, value, se, df)
+        df = choice.df
     if _possible(task, sample, value) != (0, 1):
-        return (is_mean and task.kind == "E" and _of_mean(sample, estimate, se, df)) or choice
+        skewness = (
+            is_mean and task.kind == "E" and skew_of_means(sample, estimate, se, ["everyone"])
+        )
+        return _with_tail(estimate, se, df, skewness) or choice
     is_plain = is_mean and not (sample.reader.cluster or sample.reader.scale)
     if is_plain:
         return _Choice(wilson(value, sample.n), inf, negligible=0)
@@ -133,17 +136,33 @@ def _choose(
     return _Choice(wilson(value, n), df, choice.reason, choice.negligible)
 
 
-def _of_mean(sample: Sample, estimate: Estimate, se: float, df: float) -> _Choice | None:
-    """Where its rows may have missed the rare values that would move it."""
-    if skewness := skewness_of(sample, estimate, se):
-        margins = long_tailed(estimate.value, se, skewness)
-        return _Choice(margins, df, _LONG_TAIL, NEGLIGIBLE_WIDENING)
-    return None
+def _is_slope(plan: Plan) -> bool:
+    """Whether it is one in a variable given to whole clusters. A design has its own rule."""
+    return bool(plan.assigned_by_group and plan.estimand.is_contrast and not plan.options.indices)
+
+
+def _with_uneven_clusters(
+    plan: Plan | None, sample: Sample, value: float, se: float, df: float
+) -> tuple[_Choice, float]:
+    """With the error that it stands for."""
+    factor, effective = for_uneven(cluster_sway(sample, plan and plan.assigned_by_group))
+    reason = Message("widened, since the clusters are few or uneven")
+    margins = symmetric(value, se * factor)
+    return _Choice(margins, min(df, effective), reason, NEGLIGIBLE_WIDENING), se * factor
+
+
+def _with_tail(estimate: Estimate, se: float, df: float, skewness: float) -> _Choice | None:
+    """Where the rows may have missed the rare values that would move it."""
+    if not skewness:
+        return None
+    return _Choice(long_tailed(estimate.value, se, skewness), df, _LONG_TAIL, NEGLIGIBLE_WIDENING)
 
 
 def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
     plan, sample, value = arms.plan, arms.sample, as_float(estimate.value)
     choice = _Choice(symmetric(value, se), df)
+    if plan.options.instruments and _is_slope(plan):
+        return _with_uneven_clusters(plan, sample, value, se, df)[0]
     if sample.reader.cluster and not plan.options.indices:  # a panel has its own rule
         se, df = arms.with_few_clusters(se, df)
         reason = Message("widened, since the clusters of an arm are few or uneven")
@@ -164,7 +183,8 @@ def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
             arm=plan.estimand.arm_name(borrowed[1]),
         )
         return _Choice(borrowed[0], df, reason, NEGLIGIBLE_WIDENING)
-    return (not plan.estimand.is_contrast and _of_mean(sample, estimate, se, df)) or choice
+    skewness = skew_of_means(sample, estimate, se, plan.estimand.signs)
+    return _with_tail(estimate, se, df, skewness) or choice
 
 
 def _two_values(sample: Sample) -> tuple[float, float] | None:

@@ -15,7 +15,7 @@ from causalang.estimation.estimands import EFFECTS
 from causalang.estimation.methods import METHODS
 from causalang.estimation.methods.stratification import StrataOptions
 from causalang.estimation.panels import PanelOptions
-from causalang.estimation.plan import Plan, Request
+from causalang.estimation.plan import Checked, Plan, Request
 from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Rows, Sample, cluster_keys
 from causalang.expr.coding import keys_of
@@ -51,13 +51,18 @@ def within_sets(request: Request, plan: Plan) -> Plan:
         whole = sizes[sizes.all(axis=1)]
         if not _are_matched(whole, sizes.sum()):
             continue
+        by_set = plan.with_common(cluster=plan.common.cluster or name)
         is_alone = plan.adjust == (name,)
         is_even = np.ptp(whole[:, 0] / whole.sum(axis=1)) < 1e-9
         if is_even and not (is_named or (is_alone and len(whole) == len(sizes))):
-            within = replace(plan, method=_WITHIN, options=PanelOptions(name))
-            return within.with_common(cluster=plan.common.cluster or name)
+            found = Message(
+                "{n:,} of the {all:,} sets have both arms", n=len(whole), all=len(sizes)
+            )
+            within = replace(by_set, method=_WITHIN, options=PanelOptions(name))
+            return within.having(Checked([], [], {"overlap": found}))
         if is_alone and "strata" not in request.options:
             exact = StrataOptions(are_sets=True)
+            plan = by_set if plan.common.bootstrap else plan  # whose draws must keep sets whole
             return replace(plan, method=METHODS["stratification"], options=exact)
     return plan
 

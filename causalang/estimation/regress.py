@@ -120,7 +120,7 @@ def fit_formula(
                 groups = codes_of(cluster_keys(block, cluster))
                 sums = cluster_sums(levers, block.frequencies, groups).by_cluster()
                 apart = cluster_sums(levers**2, block.frequencies, groups).by_cluster()
-                widening = [for_uneven(sway) for sway in (np.sqrt(apart * (apart + sums**2))).T]
+                widening = [for_uneven(sway) for sway in (apart + sums**2).T]
             parameters = 0 if is_logit and not cluster else width  # HC0 for a logit, else HC1
             squares = squared_influence(influence, block.frequencies, groups)
             covariance, _, _, cancelled = sandwich(squares, n, parameters, cluster)

@@ -253,7 +253,8 @@ def _rows(fit: Regression, level: float, marks: list[Mark | None]) -> list[_Row]
         reach = factor * critical_value(level, df) if fit.widening else usual
         if not reach > usual + NEGLIGIBLE_WIDENING:
             factor, df, reach = 1, fit.df, usual
-        row["low"], row["high"] = (None if se is None else value + k * se for k in (-reach, reach))
+        ends = (value + k * se if se is not None and fit.total else None for k in (-reach, reach))
+        row["low"], row["high"] = ends
         row["t"] = value / se if se else None
         row["p"] = p_value(value / se / factor, df) if se else None
         if marks:
@@ -285,7 +286,7 @@ def _chosen(rows: list[_Row], term: tree.Expr) -> float:
     for row in rows:
         if row["term"] == label:
             value: float = row["estimate"]
-            if row["se"] is None:
+            if row["low"] is None:
                 return value
             return uncertain(value, row["se"], row["low"], row["high"])
     raise symbols.no_such_term(term, [row["term"] for row in rows[:_MOST_REASONS]])

@@ -80,6 +80,12 @@ def switching(rng):
     return frame.assign(t=t, y=frame.y + t)
 
 
+def two_treated(rng):
+    frame = panel(rng, 30, 8, (99,))
+    t = 1 * (frame.id < 2) * (frame.time > 3)
+    return frame.assign(t=t, y=frame.y + t)
+
+
 def bent_keep(rng, n=2000):
     """Who is kept and who is treated both bend in x, and have nothing else in common."""
     x = rng.normal(size=n)
@@ -120,6 +126,7 @@ SCENARIOS = {
         GRAPH + DID,
         1.0,
     ),
+    "did, 2 of 30 units treated": (two_treated, PANEL + DID, 1.0),
     "did, an effect that lingers": (lingering, PANEL + DID, 1.0),
     "fixed_effects, trends by a covariate": (
         lambda r: panel(r, trend=lambda x: 0.3 * x),
@@ -143,6 +150,12 @@ SOUND = {
     "earlier trends, given a covariate": (
         lambda r: panel(r, trend=lambda x: 0.3 * x),
         GRAPH + DID,
+        None,
+    ),
+    "earlier trends, 2 units treated": (two_treated, PANEL + DID, None),
+    "earlier trends, with rows missing": (
+        lambda r: panel(r, 80, starts=(2, 4, 99), kept=0.8),
+        PANEL + DID,
         None,
     ),
     "a treatment that goes on and off": (switching, PANEL + DID, "lingers"),

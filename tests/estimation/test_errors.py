@@ -39,6 +39,8 @@ def in_files(frame, folder, count=3):
         "6 of 40 villages treated",
         "revenue, a 5% trial that doubles it",
         "revenue, a plain mean",
+        "a long tail in one arm",
+        "a dose for each of 30 uneven villages",
         "rare events, a ratio",
     ],
 )

@@ -108,6 +108,16 @@ def test_matched_pairs_get_the_paired_t_interval(count, spell):
     assert found.ci == approx(stats.ttest_rel(wide[1], wide[0]).confidence_interval())
 
 
+@pytest.mark.parametrize("graph", ["", "x -> y; "])
+def test_pairs_stay_whole_in_a_bootstrap_and_in_permutations(graph):
+    frame = uneven.pairs(rng(), 60)
+    usual = last(graph + PAIRED, data=frame)
+    assert last(graph + PAIRED + " with bootstrap = 60", data=frame).se == approx(
+        usual.se, rel=0.25
+    )
+    assert last(graph + PAIRED + " with permutations = 50", data=frame).p < 0.05
+
+
 def test_pairs_may_be_broken_and_have_a_confounder_of_their_own():
     frame = uneven.pairs(rng(), 300, 1).iloc[7:]
     found = last("x -> {t, y}; " + PAIRED + " with terms = {}", data=frame)

@@ -61,6 +61,19 @@ def costs(rng, n=1000):
     return pd.DataFrame({"x": x, "t": 1 * t, "y": x * rng.lognormal(0, 1.2, n) * (1 + t)})
 
 
+def windfalls(rng, n=400):
+    """Only the treated have a long tail."""
+    t = 1 * (rng.random(n) < 0.5)
+    gain = (rng.random(n) < 0.2) * rng.lognormal(1, 1.5, n)
+    return pd.DataFrame({"t": t, "y": rng.normal(size=n) + t * gain})
+
+
+def doses_by_village(rng, count=30):
+    village = np.arange(count).repeat(np.ceil(rng.lognormal(2.5, 0.9, count)).astype(int))
+    t, level = rng.normal(size=(2, count))[:, village]
+    return pd.DataFrame({"village": village, "t": t, "y": t + level + rng.normal(size=len(t))})
+
+
 def events(rng, n=3000, share=0.2, chances=(0.005, 0.01)):
     t = 1 * (rng.random(n) < share)
     return pd.DataFrame({"t": t, "y": 1 * (rng.random(n) < np.take(chances, t))})
@@ -85,6 +98,7 @@ SCENARIOS = {
     "6 of 40 villages treated": (partial(users, count=40, treated=6), ATE, 1),
     "classes within schools": (schools, ADJUSTED + " with terms = {}", 1),
     "users, a plain mean": (users, "t -> y\nestimate E[y | t = 1]", 1),
+    "a dose for each of 30 uneven villages": (doses_by_village, ATE + " with terms = {}", 1),
     "12 matched pairs": (partial(pairs, count=12), PAIRED, 1),
     "twins, with a confounder": (partial(pairs, confounding=1), "x -> {t, y}; " + PAIRED, 1),
     "revenue, a plain mean": (partial(revenue, n=1000, lift=1), "var y\nestimate E[y]", _SPEND),
@@ -92,6 +106,7 @@ SCENARIOS = {
     "revenue, a 5% trial that doubles it": (partial(revenue, share=0.05, lift=2), ATE, _SPEND),
     "revenue, even arms": (partial(revenue, share=0.5), ATE, 0.2 * _SPEND),
     "revenue, a lift over a holdout": (revenue, RATIO + " - 1", 0.2),
+    "a long tail in one arm": (windfalls, ATE, 0.2 * np.exp(1 + 1.5**2 / 2)),
     "long-tailed costs, few treated": (costs, ADJUSTED, 2 * np.exp(0.72)),
     "rare events, a difference": (events, ATE, 0.005),
     "rare events, a ratio": (events, RATIO, 2),

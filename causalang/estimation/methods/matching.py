@@ -244,13 +244,19 @@ class Matching:
     def _linear_form(self, y: np.ndarray) -> tuple[np.ndarray, float]:
         """Each unit's share in the error, and the estimate once a line through each arm's outcomes
         has made up for inexact matches (Otsu and Rai 2017). The shares serve for clusters."""
-        counts, target, arms, _ = self.comparison
+        counts, target, arms, scores = self.comparison
         shares = np.zeros(len(y))
         for sign, member, points in arms:
             weights, basis = member * self.weights, np.ones((1 + points.shape[1], len(y)))
-            basis[1:] = points.T
+            basis[1:] = _log_odds(points.T) if scores else points.T
             weighted = basis * (counts * weights)
             line = np.linalg.lstsq(weighted @ basis.T, weighted @ y)[0] @ basis
             shares += sign * (target * line + weights * (y - line))
         value = float(counts @ shares / self.comparison.size)
         return shares - value * target, value
+
+
+def _log_odds(p: np.ndarray) -> np.ndarray:
+    """Matches are worst in the tails, where a small gap in a chance is a large one in causes."""
+    p = np.clip(p, TIE, 1 - TIE)
+    return np.asarray(np.log(p / (1 - p)))
