@@ -147,8 +147,9 @@ def unseparated(request: Request, plan: Plan, markers: Mapping[str, Level]) -> C
     return CausalError("missing-values", problem, advice)
 
 
-def weighted_if_it_matters(table: DataTable, plan: Plan) -> Plan:
-    """For a graph that is silent on why outcomes are missing."""
+def weighted_if_it_matters(table: DataTable, plan: Plan, is_explained: bool = False) -> Plan:
+    """For a graph that is silent on why outcomes are missing. Unless that `is_explained` by the
+    adjusted variables, too many losses are left to be refused."""
     has_predictors = plan.method.adjusts and (plan.adjust or plan.estimand.numeric)
     if not has_predictors or not (blank := _blank(table, plan)):
         return plan
@@ -159,7 +160,7 @@ def weighted_if_it_matters(table: DataTable, plan: Plan) -> Plan:
         return plan
     with suppress(CausalError), np.errstate(all="ignore"):  # the estimate itself will say
         check_rows(complete, plan)
-        if losses(complete, plan, "refuse", table):
+        if not is_explained and losses(complete, plan, "refuse", table):
             return plan
         p = _p_of_no_pattern(everyone, _fit_observed(_with_own_terms(weighted, everyone), everyone))
         if p >= BEYOND_CHANCE:

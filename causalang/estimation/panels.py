@@ -240,6 +240,15 @@ def panel_of(plan: Plan[Any], sample: Sample) -> PanelData:
     )
 
 
+def drifting(p: float, advice: Message) -> CausalError:
+    problem = Message(
+        "the treated units were already drifting from the others before the treatment ({p:p}), so "
+        "their trends are not parallel",
+        p=p,
+    )
+    return CausalError("earlier-trends", problem, advice)
+
+
 def in_subgroup(plan: Plan[Any], sample: Sample) -> np.ndarray:
     """The mask of the rows in a subgroup that `narrows_treated`. It must hold a treated one."""
     rows, given = sample.whole(), plan.estimand.given

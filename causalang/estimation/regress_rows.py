@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from causalang.data.formula import Coefficient, ModelFormula
 from causalang.dsl.errors import CausalError
+from causalang.dsl.unparse import unparse
 from causalang.estimation import censoring
 from causalang.estimation.estimands import Estimand
 from causalang.estimation.methods import METHODS
@@ -15,10 +16,12 @@ from causalang.estimation.plan import Options, Plan, Request
 from causalang.estimation.sample import Sample
 from causalang.estimation.selection import check_keep
 from causalang.expr.quantities import Effect
+from causalang.messages import Message
+from causalang.messages.names import format_name
 
 
 def refusal_for(
-    request: Request, formula: ModelFormula, coefficient: Coefficient, variable: str
+    request: Request, formula: ModelFormula, coefficient: Coefficient, variable: str, is_total: bool
 ) -> CausalError | None:
     """What `estimate` would say of these rows, for the effect of the coefficient's variable."""
     table, missing = request.table, request.common.missing
@@ -39,4 +42,23 @@ def refusal_for(
         if refusal := censoring.unseparated(request, plan, markers):
             return refusal
     found = losses(Sample(table, censoring.reader_for(plan, table)), plan, missing, table)
-    return next(iter(found or check_keep(request, plan).found.refusals), None)
+    if refusals := found or check_keep(request, plan).found.refusals:
+        return refusals[0]
+    if missing == "drop" or not is_total:
+        return None
+    lines = replace(plan, censoring=None, terms_named=True)
+    if not censoring.weighted_if_it_matters(table, lines, bool(plan.censoring)).censoring:
+        return None
+    problem = Message(
+        "the rows that lack the outcome are not like the others, and weighting for them moves the "
+        "effect of {name:name}",
+        name=variable,
+    )
+    return CausalError(
+        "missing-values",
+        problem,
+        Message(
+            "use `{question}`",
+            question=f"estimate ATE({format_name(variable)}, {unparse(formula.outcome)})",
+        ),
+    )  # not prose

@@ -230,7 +230,11 @@ def _judged_by_rows(
         if (
             mark
             and variable
-            and (refusal := refusal_for(request, fit.formula, coefficient, variable))
+            and (
+                refusal := refusal_for(
+                    request, fit.formula, coefficient, variable, mark.kind == "total"
+                )
+            )
         ):
             judged[i] = mark._replace(kind="unknown")
             reason = Message(

@@ -150,7 +150,11 @@ def test_a_silent_graph_weights_only_where_that_moves_the_answer():
     found, dropped = (last(program + more, data=frame) for more in ("", " with missing = drop"))
     assert found.value - dropped.value > 2 * found.se
     assert found.ci[0] < 1 < found.ci[1]
+    fitted = GRAPH + "regress(y ~ t + x)"
+    marks = (last(fitted + more, data=frame).value[1] for more in ("", " with missing = drop"))
+    assert [row["causal"] for row in marks] == [None, True]
     frame = drawn(blanked("y", lambda d: 0.03))
+    assert last(fitted, data=frame).value[1]["causal"]
     assert last(program, data=frame).value == last(program, data=frame.dropna()).value
 
 

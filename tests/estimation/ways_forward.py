@@ -251,6 +251,14 @@ OF_CUTOFFS = [
 
 OF_PANELS = [
     Refusal(
+        lambda r: panel(r, 600, trend=lambda x: x),
+        PANEL + WITHIN,
+        {
+            "`(plot .*?)`": WITHIN + r" => \1",
+            "give the graph what sets": "estimate => x -> {t, y}; estimate",
+        },
+    ),
+    Refusal(
         one_treated,
         _TRIAL + "estimate ATT(t, y) via synth",
         {"`with unit = state, time = year`": "=> with unit = id, time = time"},

@@ -25,6 +25,7 @@ from causalang.estimation.panels import (
     PanelOptions,
     by_units,
     check_unaffected,
+    drifting,
     in_subgroup,
     panel_of,
 )
@@ -379,18 +380,13 @@ def _check_trends(
             )
         )
         if p < FAR_BEYOND_CHANCE:
-            problem = Message(
-                "the treated units were already drifting from the others before the treatment "
-                "({p:p}), so their trends are not parallel",
-                p=p,
-            )
             advice = Message(
                 "`plot` this estimate to see the drift. Then give the graph what sets these units "
                 "apart, so that it gets a trend of its own; or `keep` controls that are more alike"
             )
             if _suits_synth(panel):
                 advice = Message("for one treated unit, use `via synth`, which matches its trend")
-            refusals = [CausalError("earlier-trends", problem, advice)]
+            refusals = [drifting(p, advice)]
             if plan.options.by:  # which is how one looks at them
                 estimate.warnings += enforce(refusals, check=False)
             else:

@@ -7,13 +7,13 @@ import numpy as np
 
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
-from causalang.estimation.checks import BEYOND_CHANCE, shift_between
+from causalang.estimation.checks import BEYOND_CHANCE, FAR_BEYOND_CHANCE, shift_between
 from causalang.estimation.continuous import note_range
 from causalang.estimation.estimands import EFFECTS
-from causalang.estimation.imputation import Imputation
+from causalang.estimation.imputation import EventStudy, Imputation
 from causalang.estimation.models import covariance
 from causalang.estimation.panel_terms import for_panel
-from causalang.estimation.panels import PanelData, PanelOptions, by_units, panel_of
+from causalang.estimation.panels import PanelData, PanelOptions, by_units, drifting, panel_of
 from causalang.estimation.plan import Assumption, Estimate, Plan, method
 from causalang.estimation.repairs import repaired
 from causalang.estimation.sample import Sample
@@ -83,7 +83,32 @@ def fixed_effects(plan: Plan[PanelOptions], sample: Sample) -> Estimate:
     can_impute = plan.options.time and not (plan.estimand.numeric or sample.reader.resampling)
     if can_impute and panel.is_staggered:
         _check_starts(estimate, plan, panel, sample)
+    elif can_impute and not (panel.disorder or panel.lapsed.any()):
+        _check_trends(estimate, plan, trended)
     return estimate
+
+
+def _check_trends(estimate: Estimate, plan: Plan[PanelOptions], panel: PanelData) -> None:
+    """With one start it is a difference in differences, and has the same check."""
+    treated = panel.treatment > 0
+    imputation = Imputation(panel, ~treated)
+    rows = treated & imputation.imputable
+    p = EventStudy(panel, imputation, rows).pre_trend_p() if rows.any() else None
+    if p is not None and p < FAR_BEYOND_CHANCE:
+        advice = Message(
+            "to see the drift, write `plot {did}`. Then give the graph what sets these units "
+            "apart, "
+            "so that it gets a trend of its own",
+            did=_by_did(plan),
+        )
+        estimate.refusals.append(drifting(p, advice))
+
+
+def _by_did(plan: Plan[PanelOptions]) -> str:
+    names = plan.estimand.treatment, str(plan.options.unit), str(plan.options.time)
+    treatment, unit, time = map(format_name, names)
+    effect = f"ATT({treatment}, {unparse(plan.estimand.outcome)})"
+    return f"estimate {effect} via did with unit = {unit}, time = {time}"  # not prose
 
 
 class _Within(NamedTuple):
@@ -196,14 +221,7 @@ def _check_starts(
         "can even turn its sign",
         p=shift.p,
     )
-    advice = Message(
-        "use `estimate ATT({treatment:name}, {outcome}) via did with unit = {unit:name}, time = "
-        "{time:name}`",
-        treatment=plan.estimand.treatment,
-        outcome=unparse(plan.estimand.outcome),
-        unit=plan.options.unit,
-        time=plan.options.time,
-    )
+    advice = Message("use `{question}`", question=_by_did(plan))
     estimate.refusals.append(CausalError("staggered", problem, advice))
 
 
