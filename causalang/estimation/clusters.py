@@ -172,9 +172,18 @@ def _not_ruled_out(table: DataTable, treatment: str | None, names: list[str]) ->
             is_all = not table.streamed and len(table.source.rows) <= _EXCERPT
             is_measured = not isinstance(values, Texts) and (keys % 1).any()
             is_costly = isinstance(values, Texts) and table.streamed and table.size > _MOST_TEXTS
-            if repeats.any() or not (is_all or is_measured or is_costly):
+            is_open = not (is_all or is_measured or is_costly)
+            if repeats.any() or (is_open and _may_repeat(table, name)):
                 left.append(name)
     return left
+
+
+def _may_repeat(table: DataTable, name: str) -> bool:
+    """A row's own number is the commonest column that an excerpt cannot rule out."""
+    if table.streamed:
+        return True
+    keys = keys_of(table.read([name])[name])
+    return not ((keys[1:] > keys[:-1]).all() or np.diff(np.sort(keys)).all())
 
 
 def _is_recoding(repeats: np.ndarray, steps: np.ndarray) -> bool:

@@ -145,7 +145,7 @@ def _with_uneven_clusters(
     plan: Plan | None, sample: Sample, value: float, se: float, df: float
 ) -> tuple[_Choice, float]:
     """With the error that it stands for."""
-    factor, effective = for_uneven(cluster_sway(sample, plan and plan.assigned_by_group))
+    factor, effective = for_uneven(cluster_sway(sample, plan.assigned_by_group if plan else None))
     reason = Message("widened, since the clusters are few or uneven")
     margins = symmetric(value, se * factor)
     return _Choice(margins, min(df, effective), reason, NEGLIGIBLE_WIDENING), se * factor

@@ -49,7 +49,7 @@ def skew_of_means(
 def skew_of_variance(sample: Sample, estimate: Estimate, se: float) -> float:
     """What it has beyond that of a normal sample's, if that is enough to cost coverage."""
     skewness, units = _skewness(sample, estimate, se)
-    return skewness if skewness - _OF_SQUARES / sqrt(units) > _SKEWED / 2 else 0.0
+    return skewness if skewness - _OF_SQUARES / sqrt(units) > _SKEWED * 3 / 4 else 0.0
 
 
 def _skewness(sample: Sample, estimate: Estimate, se: float) -> tuple[float, float]:

@@ -30,6 +30,7 @@ from causalang.stats.sandwich import FEW_CLUSTERS, ClusterSums, cluster_sums
 
 _IDENTIFIER = re.compile(r"(?:^|[^A-Za-z])(?i:u?id|userid)$|[a-z](?:Id|ID)$|编号$")
 _MOST_ASSIGNED = 8  # variables that are tried
+_GLANCE = 4096  # rows
 _MOST_LEVELS = 50  # of one that gets a mean for each
 _NEGLIGIBLE = 1.1  # times the variance
 _SMOOTH = 0.3  # a correlation between the errors of neighbouring groups
@@ -73,24 +74,29 @@ def suspects(
         return []
     later = graph.descendants(name for name in outcomes if name in graph) | outcomes
     names = candidates(table, others, apart | later, later)
-    named = frozenset(filter(_IDENTIFIER.search, names))
+    names = frozenset(name for name in names if _is_label(table, name))
+    named = groups_of(table, None, frozenset(filter(_IDENTIFIER.search, names)))
+    names -= {name for name, groups in named.items() if groups.rows.max() < 2}
     found = [
         Suspect(name, None, groups)
-        for name, groups in groups_of(table, None, named).items()
+        for name, groups in named.items()
         if FEW_CLUSTERS <= len(groups.keys) < groups.rows.sum()
     ]
     for variable in filter(table.has, assigned[:_MOST_ASSIGNED]):
         caused = graph.descendants([variable]) if variable in graph else {variable}
         for name, groups in groups_of(table, variable, names - caused).items():
             levels = np.unique(groups.levels).tolist()
-            if groups.are_enough(levels if len(levels) == 2 else ()) and _is_label(table, name):
+            if groups.are_enough(levels if len(levels) == 2 else ()):
                 found.append(Suspect(name, variable, groups))
     return found
 
 
 def _is_label(table: DataTable, name: str) -> bool:
     """A text or a whole number."""
-    return not (keys_of(table.head([name], 256)[name]) % 1 > 0).any()
+    with suppress(CausalError):  # it cannot be read, or none of these rows is kept
+        first = table.on(table.source.excerpt(_GLANCE)).head([name], _GLANCE)
+        return not (keys_of(first[name]) % 1 > 0).any()
+    return True
 
 
 def widest(inflations: Mapping[str, float]) -> str | None:

@@ -40,6 +40,7 @@ def in_files(frame, folder, count=3):
         "revenue, a 5% trial that doubles it",
         "revenue, a plain mean",
         "a long tail in one arm",
+        "matches that are poor in the tails",
         "a dose for each of 30 uneven villages",
         "rare events, a ratio",
     ],

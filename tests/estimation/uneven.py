@@ -74,6 +74,12 @@ def doses_by_village(rng, count=30):
     return pd.DataFrame({"village": village, "t": t, "y": t + level + rng.normal(size=len(t))})
 
 
+def far_matches(rng, n=500):
+    x = rng.normal(size=n)
+    t = 1 * (rng.random(n) < expit(1.5 * x))
+    return pd.DataFrame({"x": x, "t": t, "y": t * (1 + x / 2) + 3 * x + rng.normal(size=n)})
+
+
 def events(rng, n=3000, share=0.2, chances=(0.005, 0.01)):
     t = 1 * (rng.random(n) < share)
     return pd.DataFrame({"t": t, "y": 1 * (rng.random(n) < np.take(chances, t))})
@@ -99,6 +105,7 @@ SCENARIOS = {
     "classes within schools": (schools, ADJUSTED + " with terms = {}", 1),
     "users, a plain mean": (users, "t -> y\nestimate E[y | t = 1]", 1),
     "a dose for each of 30 uneven villages": (doses_by_village, ATE + " with terms = {}", 1),
+    "matches that are poor in the tails": (far_matches, ADJUSTED + " via matching", 1),
     "12 matched pairs": (partial(pairs, count=12), PAIRED, 1),
     "twins, with a confounder": (partial(pairs, confounding=1), "x -> {t, y}; " + PAIRED, 1),
     "revenue, a plain mean": (partial(revenue, n=1000, lift=1), "var y\nestimate E[y]", _SPEND),
