@@ -64,7 +64,7 @@ class Ids(dict[Term, int]):
 
     def of_names(self, names: Collection[str]) -> IdColumn:
         """As `column`, for distinct names of which many may be new."""
-        new, start = list(filterfalse(self.__contains__, names)), len(self.terms)
+        new, start = list(filterfalse(self.__contains__, names) if self else names), len(self.terms)
         self.update(zip(new, count(start)))
         self.terms += new
         self.bulk += len(new)

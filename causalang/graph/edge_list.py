@@ -27,7 +27,8 @@ class EdgeList(NamedTuple):
         return cls(numbers, list(tails), list(map(numbers.__getitem__, chain.from_iterable(sets))))
 
     def extended(self, names: Iterable[str], edges: Collection[Edge]) -> "EdgeList":
-        numbers = dict(zip(dict.fromkeys(chain(self.numbers, names)), count()))
+        numbers = dict.fromkeys(chain(self.numbers, names), 0)
+        numbers.update(zip(numbers, count()))
         ends = list(map(numbers.__getitem__, chain.from_iterable(edges)))
         return EdgeList(numbers, [*self.tails, *ends[::2]], [*self.heads, *ends[1::2]])
 

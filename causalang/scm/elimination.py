@@ -6,6 +6,7 @@ the fewest neighbours, the smallest product (min-weight) or the fewest new edges
 
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
+from itertools import count
 from math import inf, log2, prod
 from typing import Any, NamedTuple
 
@@ -56,12 +57,12 @@ def _sum_out(
 ) -> np.ndarray:
     """Every factor has its axes in the order of elimination, so that they line up by reshaping
     alone, and each sum runs over the first axis."""
-    rank = {variable: place for place, variable in enumerate(order)}
+    rank = dict(zip(order, count())).__getitem__
     size = [sizes[variable] for variable in order]
     last = len(order) - kept
     buckets: list[list[_Ranked]] = [[] for _ in range(last + 1)]
     for scope, array in factors or [((), np.array(float(times.identity or 0)))]:
-        places = [rank[variable] for variable in scope]
+        places = [*map(rank, scope)]
         ranks = sorted(places)
         if ranks != places:
             array = array.transpose(*map(places.index, ranks))
@@ -71,12 +72,18 @@ def _sum_out(
         ranks, joint = bucket.pop()
         while bucket:
             own, array = bucket.pop()
+            if not bucket and step < last and times is np.multiply:
+                if len(own) < len(ranks):
+                    ranks, joint, own, array = own, array, ranks, joint
+                if len(ranks) == 1:
+                    ranks, total = own, _weighted_sum(joint, array)
+                    break
+                if joint.size * array.size > _MANY_PAIRS:
+                    total = _matrix_product((ranks, joint), (own, array), size)
+                    ranks = sorted({*ranks, *own})
+                    break
             if own != ranks:
                 both = sorted({*ranks, *own})
-                is_final = step < last and not bucket and times is np.multiply
-                if is_final and joint.size * array.size > _MANY_PAIRS:
-                    ranks, total = both, _matrix_product((ranks, joint), (own, array), size)
-                    break
                 if both[len(both) - len(ranks) :] != ranks:
                     joint = joint.reshape([size[at] if at in ranks else 1 for at in both])
                 if both[len(both) - len(own) :] != own:
@@ -90,6 +97,13 @@ def _sum_out(
         rest = ranks[1:]
         buckets[rest[0] if rest and rest[0] < last else last].append((rest, total))
     return np.asarray(joint)
+
+
+def _weighted_sum(weights: np.ndarray, array: np.ndarray) -> Any:
+    """Over the first axis."""
+    if array.ndim <= 2:
+        return weights.dot(array)
+    return weights.dot(array.reshape(len(weights), -1)).reshape(array.shape[1:])
 
 
 def _matrix_product(one: _Ranked, other: _Ranked, size: Sequence[int]) -> np.ndarray:
@@ -138,17 +152,18 @@ def _neighbours(scopes: Scopes) -> dict[int, set[int]]:
 
 def _cost(order: Sequence[int], near: dict[int, set[int]], sizes: Sequence[int]) -> float:
     """The number of cells that an order goes through: infinite if a table is too large."""
-    cost = 0
+    cost, size = 0, sizes.__getitem__
     for variable in order:
         others = near.pop(variable)
-        cells = prod(map(sizes.__getitem__, others))
+        cells = prod(map(size, others))
         if cells > MAX_CELLS:
             return inf
         cost += cells
         others.remove(variable)
         for other in others:
-            near[other] |= others
-            near[other].remove(variable)
+            joined = near[other]
+            joined |= others
+            joined.remove(variable)
     return cost
 
 
