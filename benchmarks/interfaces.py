@@ -36,8 +36,13 @@ def comparisons():
 
     yield race("load 100,000 edges", "networkx", lambda: Interpreter().run(text), load_networkx)
 
+    # A long list of edges gets its sets at the first change, so that is timed too.
     model, graph = Interpreter(), load_networkx()
-    model.run(text)
+    changed = f"{text}\nvar extra"
+    yield race(
+        "load them and make a change", "networkx", lambda: Interpreter().run(changed), load_networkx
+    )
+    model.run(changed)
     pairs = [[f"v{i}" for i in sorted(rng.sample(range(NODES), 2))] for _ in range(100)]
 
     def add_to_networkx():

@@ -79,10 +79,13 @@ def dag(nodes: int, parents: int, window: int) -> Edges:
 JOBS = [
     ("linear closure", "sparse", (2000, 2, 50)),
     ("linear closure", "shallow", (40_000, 1, 40_000)),
+    ("linear closure", "small tree", (5000, 1, 5000)),
+    ("linear closure", "deep tree", (3000, 1, 8)),
     ("linear closure", "dense", (700, 25, 700)),
     ("non-linear closure", "sparse", (350, 2, 20)),
     ("non-linear closure", "dense", (300, 25, 300)),
     ("same generation", "sparse", (3000, 1, 300)),
+    ("same generation", "deep tree", (6000, 1, 6)),
     ("same generation", "dense", (300, 8, 300)),
     ("negation", "sparse", (1200, 2, 1200)),
     ("negation", "dense", (700, 25, 700)),
@@ -128,13 +131,13 @@ def _compare(job: str, edges: Edges, program: Program, loading: bool) -> Iterato
         return seconds(lambda: counts.append(work()))
 
     our_seconds = min(timed(ours) for _ in range(3))
-    peers = [("clingo", timed(by_clingo), 5)]
+    peers = [("clingo", timed(by_clingo), 20)]
     if program.sql:
-        peers.append(("DuckDB", min(timed(by_duckdb) for _ in range(3)), 1))
+        peers.append(("DuckDB", min(timed(by_duckdb) for _ in range(3)), 2))
     assert len(set(counts)) == 1, (job, counts)
     for peer, peer_seconds, target in peers:
         label = f"{job}, {counts[0]:,} rows" + ", loading included" * loading
-        yield Comparison(label, peer, our_seconds, peer_seconds, None if loading else target)
+        yield Comparison(label, peer, our_seconds, peer_seconds, 1 if loading else target)
 
 
 PATHS = Program(

@@ -9,7 +9,7 @@ ID = np.int32
 IdColumn = np.ndarray
 
 _WIDEST_TABLE = 27  # bits of key up to which a table may have a place for every key
-_SPARSEST_TABLE = 256  # places in such a table for each key that has been looked up
+_SPARSEST_TABLE = 1024  # places in such a table for each key that has been looked up
 _SPARSEST_DIRECTORY = 16  # possible keys for each row, up to which they are looked up directly
 
 
