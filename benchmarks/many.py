@@ -1,5 +1,7 @@
 """One estimate many times over: in subgroups, in bootstrap draws, and in the rounds of `repeat`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -7,11 +9,8 @@ from benchmarks.harness import race
 from causalang import Interpreter
 
 GRAPH = "x -> {t, y}; {t, coin, group} -> y\n"
-GROUPS, DRAWS, ROUNDS, UNITS = 60, 2000, 1000, 100
-WORLD = f"""\
-x ~ Normal(0, 1); t := x + Normal(0, 2) > 0; y := 2 * t + x + Normal(0, 1)
-simulate {UNITS}
-"""
+GROUPS, DRAWS, ROUNDS = 60, 2000, 1000
+WORLD = "x ~ Normal(0, 1); t := {}; y := 2 * t + x + Normal(0, 1); simulate {}\n"
 
 
 def world(size):
@@ -82,29 +81,35 @@ def bootstraps():
 def repeats():
     from statsmodels.api import OLS, add_constant
 
-    def loop(columns):
+    def loop(columns, assign, units):
         rng = np.random.default_rng(1)
         for _ in range(ROUNDS):
-            x = rng.normal(size=UNITS)
-            t = x + rng.normal(0, 2, UNITS) > 0
-            y = 2 * t + x + rng.normal(size=UNITS)
+            x = rng.normal(size=units)
+            t = assign(x, rng)
+            y = 2 * t + x + rng.normal(size=units)
             OLS(y, add_constant(np.column_stack(columns(t, x)))).fit(cov_type="HC1").conf_int()
 
-    for question, columns in (
-        ("regress(y ~ t + x)", lambda t, x: [t, x]),
-        (
-            "estimate ATE(t, y) via regression with terms = {}",
-            lambda t, x: [t, x, t * (x - x.mean())],
-        ),
-    ):
-        yield race(
-            f"repeat {ROUNDS}: {question}, {UNITS} rows",
-            "a statsmodels loop",
-            lambda question=question: Interpreter().query(f"{WORLD}repeat {ROUNDS}: {question}"),
-            lambda columns=columns: loop(columns),
-            2,
-            rounds=2,
-        )
+    questions = {
+        "regress(y ~ t + x)": lambda t, x: [t, x],
+        "estimate ATE(t, y) via regression with terms = {}": lambda t, x: [
+            t,
+            x,
+            t * (x - x.mean()),
+        ],
+    }
+    probit = "x + Normal(0, 2) > 0", lambda x, rng: x + rng.normal(0, 2, len(x)) > 0
+    # Here the true effect of x, which `regress` shows, has to be sampled.
+    logit = "Uniform(0, 1) < logistic(x)", lambda x, rng: rng.random(len(x)) < 1 / (1 + np.exp(-x))
+    for question, columns in questions.items():
+        for units, (mechanism, assign) in (40, probit), (100, probit), (500, probit), (100, logit):
+            program = f"{WORLD.format(mechanism, units)}repeat {ROUNDS}: {question}"
+            yield race(
+                f"repeat {ROUNDS}: {question}, {units} rows, t := {mechanism}",
+                "a statsmodels loop",
+                lambda program=program: Interpreter().query(program),
+                partial(loop, columns, assign, units),
+                2,
+            )
 
 
 def comparisons():

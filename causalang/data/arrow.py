@@ -3,6 +3,8 @@ pyarrow, as is the text that it cuts."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +96,27 @@ class ArrowCells(Cells):
         raise TypeError(str(kind))
 
 
+class _NumpyCells(ArrowCells):
+    """Numbers, which go to Arrow only if more than their values is wanted."""
+
+    is_text = False
+
+    def __init__(self, values: np.ndarray) -> None:
+        self._values = values
+
+    @cached_property
+    def _array(self) -> "pa.ChunkedArray":  # type: ignore[override]
+        return pa.chunked_array([pa.array(self._values)])
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Cells:
+        return _NumpyCells(self._values[rows])
+
+    def numbers(self, decimal: str) -> np.ndarray | None:
+        if self._values.dtype == np.float32:
+            return _as_written(self._values)
+        return np.ascontiguousarray(self._values, np.float64)
+
+
 def _as_written(singles: np.ndarray) -> np.ndarray:
     """Single precision holds 0.1 as 0.100000001, which is greater than a program's 0.1. So each
     becomes the decimal of six or seven digits that it stands for, where there is one."""
@@ -181,23 +204,27 @@ class _FrameColumns(Mapping[str, Cells]):
     """Converts a column only when it is asked for."""
 
     def __init__(self, frame: "pd.DataFrame") -> None:
-        self._frame = frame.set_axis(range(frame.shape[1]), axis=1)  # quicker than `iloc`
-        self._positions = {name: i for i, name in enumerate(names_of(frame)) if name}
+        labels: Sequence[Any] = frame.columns.tolist()
+        names = unique_names(list(map(str, labels)))
+        if names != labels:
+            frame = frame.set_axis(labels := range(len(names)), axis=1)  # quicker than `iloc`
+        self._frame = frame
+        self._labels = {name: label for name, label in zip(names, labels, strict=True) if name}
 
     def __getitem__(self, name: str) -> Cells:
-        return _cells_of(self._frame[self._positions[name]])
+        return _cells_of(self._frame[self._labels[name]])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._positions)
+        return iter(self._labels)
 
     def __len__(self) -> int:
-        return len(self._positions)
+        return len(self._labels)
 
 
 def _cells_of(series: "pd.Series") -> Cells:
     kind = series.dtype
     if isinstance(kind, np.dtype) and kind.kind in "iuf" and kind.isnative and kind.itemsize <= 8:
-        return ArrowCells(pa.chunked_array([pa.array(series.to_numpy())]))
+        return _NumpyCells(series.to_numpy())
     stored = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
     if not isinstance(stored, pd.PeriodDtype | pd.IntervalDtype | pd.SparseDtype):
         with suppress(pa.ArrowException, OverflowError, UnicodeError):  # cells of several types
@@ -211,8 +238,8 @@ def names_of(frame: Any) -> list[str]:
 
 
 def categorical_columns(frame: Any) -> Collection[str]:
-    typed = zip(names_of(frame), frame.dtypes, strict=True)
-    return [name for name, dtype in typed if isinstance(dtype, pd.CategoricalDtype)]
+    marks = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes.tolist()]
+    return list(compress(names_of(frame), marks)) if any(marks) else []
 
 
 def snapshot(data: Any) -> "pd.DataFrame":

@@ -102,7 +102,7 @@ def with_carried(checked: Checked, plan: Plan, carried: Mapping[Group, float]) -
             "{n:# unit has|# units have} no counterpart where {where}", n=n, where=_where(plan, arm)
         )
         for arm, n in carried.items()
-        if n
+        if in_any_round(n > 0)
     ]
     if not counts:
         return checked

@@ -8,7 +8,7 @@ from causalang.estimation.estimands import Group
 from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate
 from causalang.estimation.sample import Rows, Sample
-from causalang.expr.batched import as_array, as_float, larger, sqrt
+from causalang.expr.batched import as_array, as_float, in_any_round, larger, sqrt
 from causalang.expr.coding import keys_of
 from causalang.stats.sandwich import ClusterSums, cluster_sums
 
@@ -37,10 +37,11 @@ def skew_of_means(
     else 0. Two like tails cancel, though the one with the largest value by luck seems not to."""
     shapes = [sample.shapes[group] for group in groups]
     is_skewed = [abs(shape.skewness) > _SKEWED / 2 * sqrt(shape.units) for shape in shapes]
-    if not (any(is_skewed) or (sample.reader.cluster and len(shapes) == 1)):
+    is_suspect = sum(is_skewed, bool(sample.reader.cluster and len(shapes) == 1)) > 0
+    if not in_any_round(is_suspect):
         return 0.0
     skewness, units = _skewness(sample, estimate, se)
-    if abs(skewness) <= larger(_SKEWED, _BEYOND_CHANCE * len(shapes) / units):
+    if is_suspect * abs(skewness) <= larger(_SKEWED, _BEYOND_CHANCE * len(shapes) / units):
         return 0.0
     is_alike = len(shapes) == 2 and all(is_skewed) and estimate.value * np.sign(skewness) < 1.5 * se
     return 0.0 if is_alike else skewness
@@ -63,7 +64,9 @@ def _skewness(sample: Sample, estimate: Estimate, se: float) -> tuple[float, flo
         if reader.cluster:
             return _by_cluster(rows, shares)
         factors = 1 if rows.factors is None else rows.factors
-        return as_array([rows.counts / factors @ (shares * factors) ** k for k in (2, 3)])
+        shares = shares * factors
+        squares = rows.counts / factors * shares**2
+        return as_array([squares.sum(), squares @ shares])
 
     if isinstance(influence, PlainMeans) and influence.needs_no_rows(sample):
         shapes = influence.of_influence.values()

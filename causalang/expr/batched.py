@@ -292,9 +292,9 @@ def has_finished(is_done: Any) -> bool:
     return bool(is_done)
 
 
-def in_any_round(mask: np.ndarray) -> np.ndarray:
-    """A plain mask, for work that can be skipped where this one is false."""
-    return mask.batch.of_live(mask.values).any(axis=0) if type(mask) is Batched else mask
+def in_any_round(mask: T) -> T:
+    """A plain mask or truth value, for work that changes nothing where this one is false."""
+    return mask.batch.of_live(mask.values).any(axis=0) if type(mask) is Batched else mask  # type: ignore[attr-defined, no-any-return]
 
 
 def empty(shape: int | tuple[int, ...], beside: Sequence[Any]) -> np.ndarray:

@@ -34,10 +34,10 @@ class Journal:
     """
 
     def __init__(self) -> None:
-        self._undo: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
+        self._undo: list[tuple[Any, ...]] = []  # each is a function, and then its arguments
 
     def record(self, undo: Callable[..., object], *arguments: Any) -> None:
-        self._undo.append((undo, arguments))
+        self._undo.append((undo, *arguments))
 
     def assign(self, owner: object, attribute: str, value: object) -> None:
         self.record(setattr, owner, attribute, getattr(owner, attribute))
@@ -60,7 +60,7 @@ class Journal:
 
     def roll_back(self, mark: int) -> None:
         while len(self._undo) > mark:
-            undo, arguments = self._undo[-1]
+            undo, *arguments = self._undo[-1]
             undo(*arguments)
             self._undo.pop()
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalang.dsl.errors import CausalError
-from causalang.expr.batched import as_array, has_finished
+from causalang.expr.batched import as_array, empty, has_finished
 from causalang.lazy import Deferred
 from causalang.messages import Message
 from causalang.stats import distributions
@@ -220,7 +220,7 @@ def products(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
             with suppress(ImportError):  # a browser has no scipy
                 return _sparse_products(matrix, weights, usual)
     if matrix.shape[1] <= _NARROW and len(matrix) >= _TALL:  # where BLAS's own way is slow
-        sums = np.zeros((matrix.shape[1],) * 2)
+        sums = empty((matrix.shape[1],) * 2, [matrix, weights])
         for j, column in enumerate(matrix.T):
             sums[j, j:] = sums[j:, j] = (column * weights) @ matrix[:, j:]
         return sums

@@ -89,7 +89,7 @@ def long_tailed(value: float, se: float, skewness: float) -> Margins:
 
     def at(z: float) -> tuple[float, float]:
         more = _FOR_THE_UNSEEN * skewness * (2 * z * z + 1) / 6 * min(z, 1)
-        return (z + max(-more, 0)) * se, (z + max(more, 0)) * se
+        return (z + larger(-more, 0)) * se, (z + larger(more, 0)) * se
 
     return Margins(value, at)
 

@@ -96,6 +96,11 @@ def test_most_rounds_are_run_together(question, monkeypatch):
     assert compared(f"{WORLD}simulate 300; repeat {ROUNDS}: {question}", monkeypatch) < ROUNDS / 2
 
 
+def test_tall_samples_are_run_together(monkeypatch):
+    program = f"{WORLD}simulate 2500; repeat {ROUNDS}: regress(y ~ t)"
+    assert compared(program, monkeypatch) == 1
+
+
 @pytest.mark.parametrize("question", TOGETHER + OTHERS)
 def test_tiny_samples_keep_their_own_numbers_and_refusals(question, monkeypatch):
     compared(f"{WORLD}simulate 24 with seed = 3; repeat {ROUNDS}: {question}", monkeypatch)
