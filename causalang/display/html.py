@@ -82,12 +82,18 @@ def fitted(content: str, ems: float, tag: str = "div") -> str:
     return f'<{tag} class="causal-wide" style="--ems: {max(ems, 1):.0f}">{content}</{tag}>'
 
 
+@cache
+def _formatter() -> "HtmlFormatter[str]":
+    """To make one takes longer than to highlight a block."""
+    return HtmlFormatter(nowrap=True)
+
+
 def highlighted(code: str, language: str = "causal") -> str:
     try:
         lexer = CausalLexer() if language == "causal" else get_lexer_by_name(language)
     except ClassNotFound:
         return f'<pre class="causal-code">{escape(code)}</pre>'
-    marked = highlight(printable(code), lexer, HtmlFormatter(nowrap=True))
+    marked = highlight(printable(code), lexer, _formatter())
     return f'<pre class="causal-code">{marked.rstrip()}</pre>'
 
 
