@@ -24,6 +24,7 @@ from causalang.estimation.models import (
     ForRows,
     fit_arms_together,
     fit_outcome,
+    is_flexible,
     needs_shrinking,
     repeated_columns,
     unseen_in,
@@ -34,10 +35,14 @@ from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.propensity import Propensity, Weights, fit_propensity
 from causalang.estimation.repairs import repaired
 from causalang.estimation.sample import Rows, Sample
-from causalang.expr.batched import as_array, as_float
+from causalang.expr.batched import as_array, as_float, larger
 from causalang.messages import Message
 from causalang.stats.design import Design
 
+_RULING = 0.15  # of an arm's total weight, in one unit
+# A search puts its terms where the residuals are large, so it pulls on those rows more than their
+# leverage says. With `Fitting`'s part, this is Friedman's (1991) two degrees of freedom for a term.
+_FOR_THE_SEARCH = 0.3
 _CROWDED = 0.05  # columns for each unit
 
 
@@ -124,14 +129,18 @@ def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool
     models, capped = fitted() if modelled else {}, propensity.capped(sample)
     estimate = by(propensity, models)
     may_repair = not plan.terms_named and (plan.is_repaired or not sample.reader.resampling)
-    huge = _above_caps(sample, propensity, capped) if weighted and may_repair else 0
+    huge, ruling = _above_caps(sample, propensity, capped) if weighted and may_repair else (0, 0)
     if not modelled:
         cause = Message("the weights left the arms unlike, and outcome models make up for it")
         is_suspect = bool(huge) or is_strained(overlap, sample)
-        estimate = repaired(plan, sample, estimate, lambda: by(capped, fitted()), cause, is_suspect)
+        estimate = repaired(
+            plan, sample, estimate, lambda: by(capped, fitted()), cause, is_suspect, bool(ruling)
+        )
     elif huge:
         cause = Message("{n:# huge weight was|# huge weights were} capped", n=huge)
-        estimate = repaired(plan, sample, estimate, lambda: by(capped, models), cause, True)
+        estimate = repaired(
+            plan, sample, estimate, lambda: by(capped, models), cause, has_failed=True
+        )
     estimate.including(overlap)
     estimate.details += repeated_columns(plan, propensity.fit)
     if estimand.is_tilted and not sample.reader.resampling:
@@ -139,10 +148,16 @@ def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool
     return estimate
 
 
-def _above_caps(sample: Sample, propensity: Propensity, capped: Propensity) -> float:
-    def count(rows: Rows) -> float:
-        above = (propensity.weights(rows, arm) > cap for arm, cap in capped.caps.items())
-        return as_float(sum(rows.counts @ mask for mask in above))
+def _above_caps(sample: Sample, propensity: Propensity, capped: Propensity) -> list[float]:
+    """How many weights are above their caps, and how many of those would rule their arm."""
+    ruling = _RULING * sample.sizes[propensity.population]
+
+    def count(rows: Rows) -> list[float]:
+        weights = [(propensity.weights(rows, arm), cap) for arm, cap in capped.caps.items()]
+        return [
+            as_float(sum(rows.counts @ (own > larger(cap, least)) for own, cap in weights))
+            for least in (0, ruling)
+        ]
 
     return sample.sum(count)
 
@@ -212,7 +227,8 @@ def fit_in_arms(
 ) -> dict[Group, FittedModel]:
     """Each arm's own model, where that can speak for the whole population; else shared ones."""
     if needs_shrinking(plan, sample, design):
-        return fit_arms_together(sample, design, response)
+        searched = min(len(plan.chosen.exprs) / design.width, 1) * is_flexible(plan, sample)
+        return fit_arms_together(sample, design, response, 1 + _FOR_THE_SEARCH * searched)
     models = {arm: fit_outcome(sample, design, arm, response) for arm in arms}
     for arm, model in models.items():
         if sample.units[arm] <= model.rank:

@@ -301,11 +301,12 @@ def shrinkage(sample: Sample, design: Design) -> np.ndarray:
 
 
 def fit_arms_together(
-    sample: Sample, design: Design, response: ForRows | None = None
+    sample: Sample, design: Design, response: ForRows | None = None, pull: float = 1.0
 ) -> dict[Group, FittedModel]:
     """An outcome model in each arm, with a penalty on the variance of their difference.
 
     Where one arm has no rows to speak of, its model follows the other's, at the usual distance.
+    Each row's leverage counts `pull` times in the error.
     """
     levels, k, outcome = sample.outcome_levels, design.width, response or (lambda rows: rows.y)
     link, between = ("logit", levels) if levels else ("identity", (0, 1))
@@ -339,7 +340,7 @@ def fit_arms_together(
             outcome,
             arm,
             between,
-            own_inverse=inverse[:, at],
+            own_inverse=pull * inverse[:, at],
         )
 
     pairs = zip(arms, reversed(arms), strict=True)

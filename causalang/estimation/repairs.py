@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from math import hypot
 
 from causalang.dsl.errors import CausalError
 from causalang.estimation import scores
-from causalang.estimation.checks import shift_between
-from causalang.estimation.models import is_flexible
+from causalang.estimation.checks import Movement, shift_between
+from causalang.estimation.models import covariance, is_flexible
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.sample import Sample
 from causalang.estimation.terms import settled
 from causalang.messages import Message
 
-# A term that was picked as the best of many takes more out of the residuals than a written one:
-# about two more degrees of freedom (Friedman 1991).
-_FOR_THE_SEARCH = 2
 _SEARCHED = Message("a search for curves, steps and products finds no further term to add")
 
 
@@ -43,7 +41,8 @@ class Fitting:
         self._settled = replace(plan, is_repaired=estimate.is_repaired)
         estimate.terms = estimate.terms.beside(plan.chosen)
         if is_flexible(plan, sample):
-            estimate.parameters += min(_FOR_THE_SEARCH * len(plan.chosen.exprs), sample.n // 4)
+            # A term that was the best of many takes more out of the residuals than a written one.
+            estimate.parameters += min(len(plan.chosen.exprs), sample.n // 4)
         if plan.method.search and not plan.terms_named:
             estimate.checks.setdefault("outcome_model", _SEARCHED)
             estimate.checks.setdefault("propensity_model", _SEARCHED)
@@ -81,9 +80,13 @@ def repaired(
     better: Callable[[], Estimate],
     cause: Message,
     is_suspect: bool = False,
+    has_failed: bool = False,
 ) -> Estimate:
-    """The `better` estimate where the `plain` one is off by enough to matter. Unless that one is
-    suspect already, the difference must also be beyond chance. Written terms are never repaired."""
+    """The `better` estimate where the `plain` one is off by enough to matter, and beyond chance,
+    unless it `has_failed` another test. Written terms are never repaired.
+
+    Where it `is_suspect`, its error may have missed a tail, and is made to allow for the gap.
+    """
     if plan.terms_named or sample.reader.resampling:
         return better() if plan.is_repaired else plain
     try:
@@ -91,9 +94,24 @@ def repaired(
         shift = shift_between(sample, other, plain)
     except CausalError:  # too few rows for its models
         return plain
-    if not (shift._replace(p=0) if is_suspect or plan.terms else shift).matters:
-        return plain
+    if not (shift._replace(p=0) if has_failed or plan.terms else shift).matters:
+        return _allowing_for(shift, plain, sample) if is_suspect else plain
     text = Message("{cause}; without that it is {value:number}", cause=cause, value=plain.value)
     other.details.append((Message("Repaired"), text))
     other.is_repaired = True
     return other
+
+
+def _allowing_for(shift: Movement, estimate: Estimate, sample: Sample) -> Estimate:
+    """With an error that is no less than its distance from a better estimate would suggest."""
+    spread = covariance(sample, estimate.influence, estimate.parameters)
+    se = hypot(shift.size, shift.se)
+    if shift._replace(p=0).matters and se > (estimate.se or spread.se):
+        text = Message(
+            "its error allows for a gap of {size:number} from an estimate with outcome models, "
+            "which may be chance",
+            size=abs(shift.size),
+        )
+        estimate.details.append((Message("Interval"), text))
+        estimate.se, estimate.df = se, spread.df
+    return estimate

@@ -19,7 +19,7 @@ from causalang.dsl import tree
 from causalang.estimation.estimands import Group
 from causalang.estimation.models import ForRows, design_for, is_category, membership
 from causalang.estimation.plan import ChosenTerms, Plan
-from causalang.estimation.sample import Range, Rows, Sample
+from causalang.estimation.sample import Range, Rows, Sample, blank_indicator, values_in
 from causalang.estimation.thinning import stripes_for, thinned
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import Texts
@@ -114,6 +114,9 @@ def choose_terms(
     if not names or sample.n < 2 * FEWEST_UNITS:
         return ChosenTerms()
     design_for(sample, names)  # refuses too many columns
+    filled = (n for n, filler in sample.reader.filled.items() if filler.is_marked and n in names)
+    blanks = [partial(values_in, blank_indicator(name)) for name in filled]
+    targets = [target._replace(held=[*target.held, *blanks]) for target in targets]
     columns, held = sample.table.columns(names), [f for target in targets for f in target.held]
     own: list[Role] = [(roles or {}).get(column.name, _role(column)) for column in columns]
     job = _Job(partial(_columns, names, held), own, len(held), targets)

@@ -74,7 +74,7 @@ def stripes_for(
 
 
 def thinned(sample: Sample, stripes: Stripes, share: float) -> Sample:
-    names = sample.reader.names
+    names = list(sample.glance.columns)
     block = joined(sample.sum(partial(_within, stripes, share, names), _THINNING).blocks)
     return Sample(sample.table.holding(block), replace(sample.reader, resampling=None, weigh=None))
 

@@ -202,4 +202,4 @@ def test_weights_within_matched_pairs_get_the_paired_error():
     frame = pd.DataFrame({"pair": np.repeat(list("abcdefgh"), 2), "t": [0, 1] * 8, "y": y.ravel()})
     paired = np.std(y[:, 1] - y[:, 0], ddof=1) / 8**0.5
     assert ask(frame, "estimate ATE(t, y) via ipw").se == approx(paired, rel=0.02)
-    assert "via stratification" in error_of(program(frame), data=frame).hint
+    assert ask(frame).se == approx(paired)

@@ -177,7 +177,7 @@ def _with_bend(
         return line
     curve = Estimate(value, influence, parameters=len(terms), df=line.df)
     cause = Message("the dose acts in a curve, so a spline takes the place of its one slope")
-    estimate = repaired(plan, sample, line, lambda: curve, cause, is_suspect=True)
+    estimate = repaired(plan, sample, line, lambda: curve, cause, has_failed=True)
     if estimate is curve and estimand.treated is not None:
         note_range(plan, sample, estimate)
     return estimate
