@@ -49,8 +49,11 @@ def test_constants_are_pushed(chain, query, size, monkeypatch):
 
 
 def test_a_small_query_reads_little_of_a_large_graph():
-    model = Interpreter()
-    model.run(" -> ".join(f"v{i}" for i in range(LENGTH)) + "\nconfounder(?c, v5, v9)")
+    """Only a fresh list of edges is read whole, which is quicker than making its sets."""
+    model, chain = Interpreter(), " -> ".join(f"v{i}" for i in range(LENGTH))
+    model.run(f"{chain}\nconfounder(?c, v5, v9)")
+    assert not {"parents", "children"} & vars(model.session.model.graph).keys()
+    model.run(f"model changed\n{chain}\nvar extra\nconfounder(?c, v5, v9)")
     assert len(model.session.model.engines["rules"].databases[0].ids) < 20
 
 
