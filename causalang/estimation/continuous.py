@@ -1,6 +1,7 @@
 """The effect of a many-valued numeric treatment: one outcome model, averaged over the change."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.models import (
     FittedModel,
+    covariance,
     design_for,
     fit_outcome,
     is_flexible,
@@ -17,10 +19,12 @@ from causalang.estimation.models import (
 )
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.sample import Range, Rows, Sample
+from causalang.estimation.terms import fixed_spline
 from causalang.expr.batched import as_array
 from causalang.messages import Message
 from causalang.messages.names import format_name
 from causalang.stats.glm import products
+from causalang.stats.intervals import critical_value, p_value
 
 _MOST_LEAVING = 0.3  # of the units, that one more unit may take past the end of a fitted curve
 _NUDGE = 1e-5  # of a coefficient's natural scale, for a derivative by differences
@@ -53,6 +57,39 @@ def dose_response(plan: Plan, sample: Sample, held: Sequence[str] = ()) -> Estim
     )
     note_range(plan, sample, estimate)
     return estimate
+
+
+def at_doses(plan: Plan, sample: Sample) -> Estimate:
+    """Once anything is seen to bend, the dose may too. A bend that is too slight to be chosen can
+    still move the answer at a named dose by two errors, so the interval comes from a spline."""
+    estimate, dose = dose_response(plan, sample), plan.estimand.treatment
+    is_line = plan.chosen.exprs and all(tree.names_in(term) != [dose] for term in plan.terms)
+    if is_line and plan.estimand.treated is not None and not sample.reader.resampling:
+        with suppress(CausalError):  # too few rows or doses for a spline
+            fuller = plan.with_terms(plan.chosen.beside(fixed_spline(sample, dose)))
+            borrow_interval(plan, sample, estimate, dose_response(fuller, sample))
+    return estimate
+
+
+def borrow_interval(plan: Plan, sample: Sample, estimate: Estimate, wide: Estimate) -> None:
+    """That of an estimate from a more flexible curve, stretched to hold this one."""
+    spread = covariance(sample, wide.influence, wide.parameters)
+    reach = critical_value(plan.common.level, spread.df) * spread.se
+    ends = estimate.value, wide.value - reach, wide.value + reach
+    least, most = sample.outcome_levels or (-np.inf, np.inf)
+    if plan.estimand.is_contrast:
+        least, most = least - most, most - least
+    low, high = np.clip([min(ends), max(ends)], least, most).tolist()
+    estimate.interval = low, high
+    estimate.p = p_value(wide.value / spread.se, spread.df) if spread.se else None
+    if estimate.value * wide.value < 0:  # the interval then holds 0
+        estimate.p = 1.0
+    estimate.notes.append(
+        Message(
+            "The interval comes from a more flexible curve than the estimate does, so that it "
+            "allows for bends too slight to detect."
+        )
+    )
 
 
 def _with_products(plan: Plan) -> Plan:

@@ -15,12 +15,17 @@ import numpy as np
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.arm_means import ArmMean, check_arm_sizes, fit_in_arms
-from causalang.estimation.continuous import check_varies, note_range, range_of, worlds
+from causalang.estimation.continuous import (
+    borrow_interval,
+    check_varies,
+    note_range,
+    range_of,
+    worlds,
+)
 from causalang.estimation.criteria import fixed_by
 from causalang.estimation.estimands import Group
 from causalang.estimation.models import (
     FittedModel,
-    covariance,
     design_for,
     fit_outcome,
     is_flexible,
@@ -45,7 +50,6 @@ from causalang.estimation.terms import Target, choose_terms, fixed_spline, for_a
 from causalang.messages import Message
 from causalang.stats.design import Design
 from causalang.stats.glm import independent_columns, invert, products
-from causalang.stats.intervals import critical_value, p_value
 
 T = TypeVar("T")
 _NEAR = 0.1  # of the range of the values
@@ -237,23 +241,7 @@ def _on_the_curve(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     )
     if len(fuller.exprs) > len(plan.chosen.exprs):
         wide = _with_these_terms(plan.with_terms(fuller), sample)
-        spread = covariance(sample, wide.influence, wide.parameters)
-        reach = critical_value(plan.common.level, spread.df) * spread.se
-        ends = estimate.value, wide.value - reach, wide.value + reach
-        least, most = sample.outcome_levels or (-np.inf, np.inf)
-        if plan.estimand.is_contrast:
-            least, most = least - most, most - least
-        low, high = np.clip([min(ends), max(ends)], least, most).tolist()
-        estimate.interval = low, high
-        estimate.p = p_value(wide.value / spread.se, spread.df) if spread.se else None
-        if estimate.value * wide.value < 0:  # the interval then holds 0
-            estimate.p = 1.0
-        estimate.notes.append(
-            Message(
-                "The interval comes from a more flexible curve than the estimate does, so that it "
-                "allows for bends too slight to detect."
-            )
-        )
+        borrow_interval(plan, sample, estimate, wide)
     return estimate
 
 

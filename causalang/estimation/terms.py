@@ -43,6 +43,7 @@ _UNITS_FOR_A_COLUMN = 4  # with fewer in an arm, the arms are searched together
 # such a share. A term that the first miss leaves a bias of at most a quarter of a standard error.
 _KEPT, _MOST_KEPT = (100, 400), (0.2, 0.5)
 _ARMS: tuple[Group, Group] = ("treated", "control")
+_MANY = 0.2  # of the units
 _FAR = 2.0  # spreads from 0, beyond which a variable is centred in its powers and products
 
 
@@ -72,8 +73,14 @@ def for_adjustment(plan: Plan, sample: Sample, mediators: Sequence[str] = ()) ->
         roles: dict[str, Role] = {estimand.treatment: "dose"}
         roles |= {name: "shifted" for name in others if not sample.is_discrete(name)}
         return choose_terms(sample, [*names, estimand.treatment, *others], targets, roles)
-    arms = [arm for arm in estimand.signs if mediators or arm != estimand.population]
     fewest = _UNITS_FOR_A_COLUMN * design_for(sample, names).width + 2 * FEWEST_UNITS
+    # The ATT needs no model of the treated, but if they are many, they help to show the form.
+    many = max(fewest, sample.n * _MANY)
+    arms = [
+        arm
+        for arm in estimand.signs
+        if mediators or arm != estimand.population or sample.units[arm] >= many
+    ]
     outcome = outcome_target(sample)._replace(strata=arms)
     if min(sample.units[arm] for arm in arms) < fewest:
         outcome = outcome._replace(strata=[in_an_arm], held=[is_treated])

@@ -224,7 +224,8 @@ class _Search:
         own = [p for p in self.added if variables_of(p) == {dose.index}]
         if not own and self.form.joint_test(spline).z < (_NEXT_SPLINE if self.bent else _SPLINE):
             return []
-        return [*spline, *(p for p in own if len(p) == 1 and p[0].kind == "log")]
+        kinds = ("log", "above") if len(own) == 1 else ("log",)  # a spline would round off a kink
+        return [*spline, *(p for p in own if len(p) == 1 and p[0].kind in kinds)]
 
     def fill_in_curves(self) -> None:
         """A curve that took many knots has fainter bends between them, and gets a grid of more."""

@@ -1,7 +1,7 @@
 """Standardisation (the g-formula): an outcome model's predictions, averaged over the units."""
 
 from causalang.estimation.arm_means import adjusted_contrast
-from causalang.estimation.continuous import dose_response
+from causalang.estimation.continuous import at_doses
 from causalang.estimation.estimands import EFFECTS_AND_MEANS
 from causalang.estimation.mediation import for_mediation, natural_effect
 from causalang.estimation.models import outcome_model
@@ -40,5 +40,5 @@ def regression(plan: Plan, sample: Sample) -> Estimate:
     if plan.estimand.mediators:
         return natural_effect(plan, sample)
     if plan.estimand.numeric:
-        return dose_response(plan, sample)
+        return at_doses(plan, sample)
     return adjusted_contrast(plan, sample, weighted=False, modelled=True)
