@@ -128,7 +128,7 @@ def choose_terms(
     own: list[Role] = [(roles or {}).get(column.name, _role(column)) for column in columns]
     job = _Job(partial(_columns, names, held), own, len(held), targets)
     for some, ranges, is_last in _growing(sample, job):
-        basis = _basis(some, job.read, [*own, *["held"] * len(held)], ranges)
+        basis = _basis(some, job.read, own + ["held"] * len(held), ranges)
         if found := _selection(some, basis, job, unless_inexact=not is_last):
             break
     return _Writer(sample, columns, basis).terms(found or Selection())

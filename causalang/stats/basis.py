@@ -138,7 +138,7 @@ class Predictor:
         """The shapes that are tried in a product with every other variable's."""
         if not (self.has_levels or as_codes):
             return [self.line, *self.logs[:1]]
-        inner = self.edges[1:-2] if self.role != "category" else []
+        inner = () if self.role == "category" else self.edges[1:-2]
         upper = [Shape(self.index, "levels", at) for at in self.knots(5) if at in inner]
         return self.levels(max(2 * FEWEST_UNITS, self.n / 100))[self.is_binary :] + upper
 
@@ -152,8 +152,11 @@ class Predictor:
         return [(Shape(self.index, "above", knot),) for knot in self.knots(count)]
 
     def spline(self) -> list[Product]:
-        """With the line, a quadratic spline whose knots grow slowly in number with the units."""
-        knots = [knot for knot in self.knots(round(self.n**0.2) + 1) if knot > self.edges[0]]
+        """With the line, a quadratic spline whose knots grow slowly in number with the units.
+        They reach into the tails, whose misfit would else bend the middle."""
+        even = np.linspace(0, 1, round(1.35 * self.n**0.2) + 3)[1:-1]
+        found = self.quantiles((0.3 * even + 0.35 * (1 - np.cos(np.pi * even))).tolist())
+        knots = [knot for knot in dict.fromkeys(found) if self.edges[0] < knot < self.edges[-1]]
         return [(self.line,) * 2, *((Shape(self.index, "above", knot),) * 2 for knot in knots)]
 
     def _logs(self, low: float, high: float) -> list[Shape]:

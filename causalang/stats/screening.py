@@ -145,7 +145,7 @@ class Scan:
         starts = np.flatnonzero(np.diff(wide, prepend=-1))
         scores, weights = (np.add.reduceat(x, starts, 1) for x in (self._scores, self._weights))
         chi2 = (scores**2 / np.maximum(weights, 1e-9) / self._noise).sum() / design_effect
-        df = np.count_nonzero(weights) - 2 * len(weights)
+        df = int(np.count_nonzero(weights)) - 2 * len(weights)
         return ChiSquared(chi2, df).z > _SUSPECT
 
     def looks_like_codes(self, design_effect: float) -> bool:

@@ -42,7 +42,7 @@ _MOST_PARENTS = 16  # beside the added terms
 _MOST_PAIRED = 8  # variables whose pairs and steps are parents, even with no effect of their own
 _MOST_SQUARED = 4  # variables in a quadratic blend
 _MOST_IN_A_ROW = 8  # knots of one variable in one round
-_MANY_KNOTS, _FOR_A_GRID = 4, 0.5  # and the z that more of them then need
+_MANY_KNOTS, _FOR_A_GRID = 4, 1.0  # and the z that more of them then need
 _IN_A_FAMILY = 4.0  # a gain that counts towards taking all the terms of its kind
 _SPLINE, _NEXT_SPLINE = 2.33, 1.28  # the z for a spline in a dose: alone, and beside other terms
 # Terms that gain g in both models would have left a bias of g / sqrt(n) standard errors.
@@ -299,7 +299,7 @@ class _Search:
         """Several that pay together: the first step of a staircase gains less than the next."""
         bent, row, surplus, best = self.bent, dict[Product, float](), [0.0], 0
         while len(row) < _MOST_IN_A_ROW and len(row) - best < 3:
-            worth = {p: gain - self.costs.of(p, bent) for p, gain in scan.gains.items()}
+            worth = {p: g - self.costs.of(p, bent) for p, g in scan.gains.items() if p[0].has_knot}
             term = list(worth)[descending(list(worth.values()))[0]]
             if term in row:
                 break

@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 _CODES = np.random.default_rng(5).normal(size=50)
 
@@ -98,6 +98,23 @@ def _cities(rng, n):
     return [rng.choice(["Oslo", "Lima", "Pune", "Kobe"], n), *rng.normal(size=(2, n))]
 
 
+def uniform(k, low, high):
+    return lambda rng, n: list(rng.uniform(low, high, (k, n)))
+
+
+def _people(rng, n):
+    """Age, income, children, sex and region."""
+    age = rng.integers(18, 80, n)
+    income, children = np.exp(rng.normal(10 + age / 100, 0.7)), rng.poisson(1.3, n)
+    region = rng.choice(list("ABCDE"), n, p=[0.4, 0.3, 0.15, 0.1, 0.05])
+    return [age, income, children, rng.integers(2, size=n), region]
+
+
+def alike(shape, share, shift, draw=None, **more):
+    """A world whose log odds of treatment are a `share` of its outcome, and a `shift`."""
+    return world(shape, lambda *x: share * shape(*x) + shift, draw, **more)
+
+
 WORLDS = {
     "a square": world(lambda a, b, c: a * a + b, lambda a, b, c: 0.4 * (a * a - 1)),
     "a faint square": world(lambda a, b, c: 0.1 * a * a + b, lambda a, b, c: 0.2 * (a * a - 1)),
@@ -141,7 +158,7 @@ WORLDS = {
     "a ratio": world(
         lambda a, b, c: 2 * a / b,
         lambda a, b, c: a / b - 1,
-        lambda rng, n: list(rng.uniform(1, 4, (3, n))),
+        uniform(3, 1, 4),
     ),
     "50 codes": world(lambda a, b, c: 2 * _CODES[a], lambda a, b, c: 0.6 * _CODES[a], _whole(50)),
     "24 hours": world(
@@ -152,7 +169,7 @@ WORLDS = {
     "Friedman's function": world(
         lambda a, b, c, d: 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d,
         lambda a, b, c, d: 2 * np.sin(np.pi * a * b) - 1 + c - d,
-        lambda rng, n: list(rng.random((4, n))),
+        uniform(4, 0, 1),
     ),
     "a bent effect": world(
         lambda a, b, c: a + b, lambda a, b, c: 0.8 * a, effect=lambda a, b, c: a * a + (b > 0)
@@ -190,6 +207,38 @@ WORLDS = {
         lambda a, b: _CODES[7 * a + b],
         lambda a, b: 0.6 * _CODES[7 * a + b],
         lambda rng, n: [rng.integers(5, size=n), rng.integers(7, size=n)],
+    ),
+    "a sawtooth": alike(lambda a, b: 2 * (a % 1), 1, -1, uniform(2, 0, 4)),
+    "a fast wave": alike(lambda a, b: np.sin(5 * a), 0.8, 0, uniform(2, -2, 2)),
+    "opposite signs": alike(lambda a, b, c: 2 * ((a > 0) != (b > 0)), 0.8, -0.8),
+    "a tree": alike(lambda a, b, c: np.where(a > 0, 1 + 2 * (b > 0.5), -2 * (c < -0.4)), 0.5, -0.2),
+    "the least of three": alike(lambda *x: 2 * np.min(x, axis=0), 0.5, 0.8),
+    "two high ratings": alike(
+        lambda a, b, c: 1.5 * (a > 3) * (b > 3) + (c == 3),
+        0.8,
+        -0.4,
+        lambda rng, n: list(rng.integers(1, 6, (3, n))),
+    ),
+    "heavy tails": alike(
+        lambda a, b: 2 * np.arctan(a) + np.sqrt(abs(b)),
+        0.45,
+        -0.3,
+        lambda rng, n: list(rng.standard_t(3, (2, n))),
+    ),
+    "a survey, yes or no": alike(
+        lambda age, income, children, sex, region: (
+            1.2 * (age >= 65) + np.log(income) - 11.5 + 0.8 * sex * (children > 1)
+        ),
+        0.75,
+        0.3,
+        _people,
+        binary=True,
+    ),
+    "Nie and Wager": world(
+        lambda a, b, c, d, e: np.sin(np.pi * a * b) + 2 * (c - 0.5) ** 2 + d + e / 2,
+        lambda a, b, c, d, e: logit(np.sin(np.pi * a * b).clip(0.1, 0.9)),
+        uniform(5, 0, 1),
+        effect=lambda a, b, c, d, e: (a + b) / 2,
     ),
     "Kang and Schafer": kang_schafer,
 }
@@ -237,6 +286,7 @@ BY_METHOD = {
     "Mahalanobis, a kink": _asked("a kink", _VIA + "matching with distance = mahalanobis"),
     "bands, a logarithm": _asked("a logarithm", _VIA + "stratification"),
     "ATT, a corner": _asked("a corner", "estimate ATT(t, y)"),
+    "ATT, a tree": _asked("a tree", "estimate ATT(t, y)"),
     "ATO, a cube": _asked("a cube", "estimate ATO(t, y)"),
     "one more unit, a square": (partial(_dosed, curve=np.square), _DOSE + "ATE(d, y)", 1.0),
     "a dose, on a wave": (partial(_dosed, curve=np.sin), _DOSE + "E[y | do(d = 1)]", 1 + np.sin(1)),
@@ -244,6 +294,16 @@ BY_METHOD = {
         partial(_dosed, curve=np.tanh),
         _DOSE + "ATE(d, y) with treated = 1, control = -1",
         2 * np.tanh(1),
+    ),
+    "two doses, on a faint plateau": (
+        partial(_dosed, curve=lambda d: np.tanh(d) / 2),
+        _DOSE + "ATE(d, y) with treated = 1, control = -1",
+        np.tanh(1),
+    ),
+    "a dose, at a kink": (
+        partial(_dosed, curve=partial(np.minimum, 0.5)),
+        _DOSE + "E[y | do(d = 0.5)]",
+        1.5,
     ),
     "iv, a square": (_instrumented, "x -> {z, y}; z -> t -> y; t <-> y\n" + _VIA + "iv", 1.0),
     "frontdoor, a square": (

@@ -23,12 +23,12 @@ def ask(frame, question="estimate ATE(t, y)"):
 
 
 def test_the_errors_are_right_where_lines_are_not():
-    frames = [draw(name, 600, [i, j]) for i, name in enumerate(WORLDS) for j in range(5)]
+    frames = [draw(name, 600, [i, j]) for i, name in enumerate(WORLDS) for j in range(8)]
     answers = map(ask, frames)
     z = np.array(
         [(a.value - f.attrs["truth"]) / a.se for a, f in zip(answers, frames, strict=True)]
     )
-    assert np.mean(np.abs(z) < 1.96) >= 0.92 and 0.8 < z.std() < 1.15
+    assert np.mean(np.abs(z) < 1.96) >= 0.925 and 0.87 < z.std() < 1.1
 
 
 @pytest.mark.parametrize("name", BY_METHOD)
@@ -51,6 +51,47 @@ def test_a_bend_across_the_axes_takes_few_terms_and_leaves_no_bias(name):
     assert abs(np.mean([(answer.value - 1) / answer.se for answer in answers])) < 0.9
     assert np.median([len(answer.terms) for answer in answers]) < 8
     assert "a bend in a combination of x0 and x1" in " ".join(str(answers[0]).split())
+
+
+@pytest.mark.parametrize("name", ["a staircase", "a sawtooth", "a fast wave", "two high ratings"])
+def test_terms_that_pay_only_together_are_found_in_a_small_sample(name):
+    frames = [draw(name, 500, seed) for seed in range(25)]
+    gaps = [(a.value - f.attrs["oracle"]) / a.se for f in frames for a in [ask(f)]]
+    assert abs(np.median(gaps)) < 0.4
+
+
+@pytest.mark.parametrize("name", ["a circle", "the greater of two"])
+def test_a_slanted_edge_leaves_no_bias_in_a_large_sample(name):
+    frame = draw(name, 40_000)
+    answer = ask(frame)
+    assert answer.value == approx(frame.attrs["oracle"], abs=answer.se / 3)
+    assert len(answer.terms) < 20
+
+
+@pytest.mark.parametrize("name", ["ATT, a tree", "two doses, on a faint plateau"])
+def test_a_bend_that_one_test_would_miss_is_still_covered(name):
+    sample, text, truth = BY_METHOD[name]
+    ends = [last(text, data=sample(np.random.default_rng(seed), 500)).ci for seed in range(80)]
+    assert np.mean([low < truth < high for low, high in ends]) >= 0.9
+
+
+def test_weights_that_may_be_off_by_chance_keep_their_number_and_get_a_wider_error():
+    strong = world(lambda a, b: 2 * a + 2 * b, lambda a, b: 1.3 * a + 0.8 * b, normal(2))
+    frames = [strong(np.random.default_rng(seed), 2000) for seed in range(100)]
+    question = "estimate ATE(t, y) via ipw"
+    pairs = [(ask(f, question), ask(f, question + " with terms = {}")) for f in frames]
+    kept = [(own, plain) for own, plain in pairs if own.value == plain.value]
+    assert len(kept) >= 82 and any(own.se > plain.se for own, plain in kept)
+    assert np.mean([own.ci[0] < 1 < own.ci[1] for own, _ in pairs]) >= 0.92
+
+
+def test_a_filled_blank_is_no_bend():
+    frame = straight(np.random.default_rng(0), 2000)
+    frame["w"] = frame.y - frame.t + np.random.default_rng(1).normal(size=2000)
+    frame["y"] += 3 * (blank := np.arange(2000) % 4 == 0)
+    frame.loc[blank, "w"] = np.nan
+    answer = last("{x0, x1, x2, x3} -> {t, y}; {t, w} -> y; estimate ATE(t, y)", data=frame)
+    assert not [term for term in answer.terms if "w" in term]
 
 
 def test_many_faint_terms_of_one_kind_are_all_taken():
