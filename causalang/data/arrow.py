@@ -111,6 +111,12 @@ class _NumpyCells(ArrowCells):
     def __getitem__(self, rows: slice | np.ndarray) -> Cells:
         return _NumpyCells(self._values[rows])
 
+    def followed_by(self, others: Sequence[Cells]) -> Cells:
+        parts = [cells._values for cells in (self, *others) if isinstance(cells, _NumpyCells)]
+        if len(parts) <= len(others):
+            return super().followed_by(others)
+        return _NumpyCells(np.concatenate(parts))
+
     def numbers(self, decimal: str) -> np.ndarray | None:
         if self._values.dtype == np.float32:
             return _as_written(self._values)

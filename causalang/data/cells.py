@@ -21,6 +21,7 @@ from causalang.messages import Message, Prose
 
 MAX_LEVELS = 5_000_000
 LARGEST_EXACT = 2**53  # two whole numbers above this may be the same float
+_SPACING = 101  # rows
 _IN_A_BARE_WORD = ascii_letters + "#/.-?"
 
 ENCODING_HINT = Message(
@@ -182,24 +183,39 @@ def sort_cells(
     _check_levels(int(is_word.sum()))
     words = tuple(map(_tidy, compress(texts, is_word.tolist())))
     words = tuple(map(unguarded, words)) if batch.is_guarded else words
+    if is_word.all():
+        return SortedCells(np.broadcast_to(np.nan, len(codes)), codes, words, units)
     word_codes = np.append(np.where(is_word, np.cumsum(is_word) - 1, -1), -1)
-    numbers = np.append(np.where(is_word, np.nan, values), np.nan)[codes]
-    found = SortedCells(numbers, word_codes[codes], words, units)
-    return _checked(found, _largest(numbers), cells, options)
+    values = np.append(np.where(is_word, np.nan, values), np.nan)
+    found = SortedCells(values[codes], word_codes[codes], words, units)
+    return _checked(found, _largest(values), cells, options)
 
 
 def _mostly_numbers(batch: Batch, column: str, cells: Cells, decimal: str) -> SortedCells | None:
     """The quick way, for plain numbers with at most some bare words, such as NA, among them."""
     if (numbers := cells.numbers(decimal)) is not None:
         return SortedCells(numbers)
-    if not cells.is_text or (is_bare := cells.made_of(_IN_A_BARE_WORD)).all():
+    if not cells.is_text:
         return None
-    if (others := cells[~is_bare].numbers(decimal)) is None:
+    if len(batch) > _SPACING**2:  # a few of its cells show that most text columns are no numbers
+        is_tried = np.zeros(len(batch), bool)
+        is_tried[::_SPACING] = True
+        if not _among_words(cells[is_tried], decimal):
+            return None
+    if not (found := _among_words(cells, decimal)):
         return None
+    is_bare, others = found
     bare = sort_cells(replace(batch, columns={column: cells}).take(is_bare), column, as_words=True)
     numbers, codes = np.full(len(batch), np.nan), np.full(len(batch), -1)
     numbers[~is_bare], codes[is_bare] = others, bare.codes
     return SortedCells(numbers, codes, bare.words)
+
+
+def _among_words(cells: Cells, decimal: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """The mask of the bare words, and the other cells, if there are some and all are numbers."""
+    is_bare = cells.made_of(_IN_A_BARE_WORD)
+    others = None if is_bare.all() else cells[~is_bare].numbers(decimal)
+    return None if others is None else (is_bare, others)
 
 
 def _factorized(batch: Batch, column: str) -> tuple[np.ndarray, list[bytes]]:

@@ -66,6 +66,7 @@ class SavedSource(DataSource):
         self.may_have_codes = not options.lists_all_missing
         self._read = read
         self._may_have_total = typed_by_hand and options.footer is None
+        self._excerpts: dict[int, DataSource] = {}
 
     @cached_property
     def _batch(self) -> Batch:
@@ -80,9 +81,12 @@ class SavedSource(DataSource):
         return self._batch.rows
 
     def excerpt(self, count: int) -> DataSource:
-        some = excerpt_of(self, self._batch, count)
+        if count not in self._excerpts:
+            self._excerpts[count] = excerpt_of(self, self._batch, count)
+        some = self._excerpts[count]
         if len(self._batch) <= count:
-            some._decoded = dict(self._decoded)  # a copy, since it would not give their notices
+            some._decoded |= self._decoded  # not shared, since it would not give their notices
+            some.predictions |= self.predictions
         return some
 
     def first_cells(self, column: str) -> Iterable[bytes]:
@@ -148,7 +152,7 @@ class Decoder:
         codes = np.full(len(cells.numbers), -1) if cells.codes is None else cells.codes
         if self.levels is not None:
             table = np.array([*(self.meanings.get(word, -1) for word in cells.words), -1])
-            return Texts(table[codes], self.levels)
+            return Texts(table.take(codes), self.levels)
         table = np.array([*(self.meanings.get(word, np.nan) for word in cells.words), np.nan])
         return np.where(codes < 0, cells.numbers, table[codes])
 

@@ -52,8 +52,11 @@ def spread_of(numbers: np.ndarray) -> Spread:
     codes: frozenset[float] = frozenset()
     ends = _ends(numbers)
     if any(abs(end) >= _LEAST and np.equal(_LISTED, end).any() for end in ends):
-        is_code = np.isin(numbers, _LISTED)
-        codes, numbers = frozenset(numbers[is_code].tolist()), numbers[~is_code]
+        is_other = np.ones(len(numbers), bool)
+        for code in _LISTED[(ends[0] <= _LISTED) & (ends[1] >= _LISTED)].tolist():
+            if not (differs := numbers != code).all():
+                codes, is_other = codes | {code}, is_other & differs
+        numbers = numbers[is_other]
         ends = _ends(numbers)
     return Spread(codes, len(numbers), *ends)
 

@@ -115,7 +115,6 @@ def difference_in_means(plan: Plan, sample: Sample) -> Estimate:
 def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool) -> Estimate:
     """The propensity is fitted even where it gives no weights, since it shows the overlap."""
     estimand, propensity = plan.estimand, fit_propensity(plan, sample)
-    overlap = check_overlap(plan, sample, propensity, weighted)
     needed = [arm for arm in estimand.signs if arm != estimand.population]
 
     def by(weighting: Propensity, models: Mapping[Group, FittedModel]) -> Estimate:
@@ -128,6 +127,7 @@ def adjusted_contrast(plan: Plan, sample: Sample, weighted: bool, modelled: bool
     fitted = partial(fit_in_arms, plan, sample, propensity.design, needed)
     models, capped = fitted() if modelled else {}, propensity.capped(sample)
     estimate = by(propensity, models)
+    overlap = check_overlap(plan, sample, propensity, weighted)  # by then it needs no design matrix
     may_repair = not plan.terms_named and (plan.is_repaired or not sample.reader.resampling)
     huge, ruling = _above_caps(sample, propensity, capped) if weighted and may_repair else (0, 0)
     if not modelled:

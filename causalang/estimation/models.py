@@ -63,10 +63,9 @@ class FittedModel(GLM):
 
     def index(self, rows: Rows) -> np.ndarray:
         """It is kept with the rows, so never write to it."""
-        if (self, "index") not in rows.memo:
-            rows.memo[self, "index"] = self.linear_predictor(rows.matrix(self.design))
-        found: np.ndarray = rows.memo[self, "index"]
-        return found
+        return rows.once(
+            (self, "index"), lambda: self.linear_predictor(rows.matrix(self.design)), is_kept=True
+        )
 
     def predict(self, rows: Rows) -> np.ndarray:
         (low, high), index = self.between, self.index(rows)
@@ -91,7 +90,7 @@ class FittedModel(GLM):
         A matrix of gradients, one to a column, gives a column for each.
         """
         matrix = rows.matrix(self.design)
-        score = self.score(matrix, _rescaled(self.response(rows), self.between))
+        score = self.score(self.index(rows), _rescaled(self.response(rows), self.between))
         score *= self.member(rows) * self.inflation(rows)
         own = as_array(((matrix @ (self.inverse @ gradient)).T * score).T)
         return own + self.partner.influence(rows, gradient) if self.partner else own

@@ -308,7 +308,7 @@ def has_common_range(sample: Sample, propensity: Propensity) -> bool:
 
 
 def _range(propensity: Propensity, arm: Group, rows: Rows) -> Range:
-    chances, member = propensity.fit.predict(rows), rows.member(arm)
+    chances, member = propensity.score(rows), rows.member(arm)
     return Range(as_float((chances + (1 - member)).min()), as_float((chances * member).max()))
 
 

@@ -40,11 +40,11 @@ class PlainMeans:
     @property
     def of_influence(self) -> dict[Group, Shape]:
         """The shape of the influence itself in each group."""
-        scales = {group: self.signs[group] / shape.units for group, shape in self.shapes.items()}
-        return {
-            group: Shape(s.units, 0.0, *(s[k] * scales[group] ** k for k in (2, 3, 4)))
-            for group, s in self.shapes.items()
-        }
+        shapes = {}
+        for group, (units, _, squares, cubes, fourths) in self.shapes.items():
+            k = self.signs[group] / units
+            shapes[group] = Shape(units, 0.0, squares * k**2, cubes * k**3, fourths * k**4)
+        return shapes
 
     def needs_no_rows(self, sample: Sample) -> bool:
         """Whether `of_influence` tells the error in a sample: its units are alike and apart."""

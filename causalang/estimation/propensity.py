@@ -58,6 +58,10 @@ class Propensity:
         caps = {arm: sizes[self.population] / sqrt(sizes[arm] or 1) for arm in ARMS}
         return replace(self, caps=caps)
 
+    def score(self, rows: Rows) -> np.ndarray:
+        """The chance of being treated, for a unit of the two arms."""
+        return _arm_probability(self.fit, rows, "treated")[0]
+
     def chance(self, rows: Rows, arm: Group) -> np.ndarray:
         probability = _arm_probability(self.fit, rows, arm)[0]
         return probability * self.entry.predict(rows) if self.entry else probability
@@ -75,10 +79,7 @@ class Propensity:
         return self.weights_and_slopes(rows, arm).values
 
     def weights_and_slopes(self, rows: Rows, arm: Group) -> Weights:
-        if (self, arm) not in rows.memo:
-            rows.memo[self, arm] = self._work_out(rows, arm)
-        found: Weights = rows.memo[self, arm]
-        return found
+        return rows.once((self, arm), lambda: self._work_out(rows, arm))
 
     def _work_out(self, rows: Rows, arm: Group) -> Weights:
         probability, log_slope = _arm_probability(self.fit, rows, arm)
@@ -111,10 +112,11 @@ def fit_propensity(plan: Plan, sample: Sample) -> Propensity:
 
 def _arm_probability(model: FittedModel, rows: Rows, arm: Group) -> tuple[np.ndarray, np.ndarray]:
     """The chance of the arm, and the derivative of its logarithm in the index."""
-    link, index = LINKS[model.link], model.index(rows)
-    if arm == "treated":
-        probability = link.probability(index)
-        return probability, link.log_slope(index, probability)
-    index = -index
-    probability = link.probability(index)
-    return probability, -link.log_slope(index, probability)
+
+    def work_out() -> tuple[np.ndarray, np.ndarray]:
+        link, index = LINKS[model.link], model.index(rows)
+        index = index if arm == "treated" else -index
+        log_slope = link.log_slope(index, probability := link.probability(index))
+        return probability, log_slope if arm == "treated" else -log_slope
+
+    return rows.once((model, arm), work_out)

@@ -221,7 +221,7 @@ def _linear(batch: WeightedRows, has_intercept: bool) -> tuple[GLM, float, float
         raise too_large()
     model = fit_batch(WeightedRows(matrix, y - centre, counts))
     model.coefficients[0] += centre
-    return model, total, as_float(counts @ model.score(matrix, y) ** 2)
+    return model, total, as_float(counts @ model.score(model.linear_predictor(matrix), y) ** 2)
 
 
 def _as_event(outcome: np.ndarray, expr: tree.Expr) -> np.ndarray:

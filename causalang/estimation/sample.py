@@ -147,7 +147,7 @@ class Rows:
     undecided = 0
     factors: np.ndarray | None = None  # the part of `counts` that is a weight, and no frequency
     widest_kept = inf  # a design matrix with more columns is built again for each pass
-    keeps_plain = True  # and so is one that only copies columns, where memory costs more than that
+    keeps_cheap = True  # and so is whatever costs less to work out than fresh memory does
 
     def __init__(
         self,
@@ -203,21 +203,23 @@ class Rows:
         """1 for the rows in the group, and 0 for the others."""
         if group == "everyone":
             return ones(len(self))
-        if group not in self.memo:
-            self.memo[group] = self.reader.member(self.block, group).astype(float)
-        found: np.ndarray = self.memo[group]
-        return found
+        return self.once(group, lambda: self.reader.member(self.block, group).astype(float))
 
     def matrix(self, design: Design) -> np.ndarray:
-        is_kept = design.width <= self.widest_kept and (self.keeps_plain or not design.is_plain)
+        is_kept = design.width <= self.widest_kept and (self.keeps_cheap or not design.is_plain)
+        return self.once(design, lambda: design.matrix(self.block), is_kept)
+
+    def once(self, key: Hashable, work: Callable[[], T], is_kept: bool | None = None) -> T:
+        """The work's value, which is shared, so never write to it. It lasts for a pass at least."""
+        is_kept = self.keeps_cheap if is_kept is None else is_kept
         store = self.memo if is_kept else {} if self._passing is None else self._passing
-        if design not in store:
-            store[design] = design.matrix(self.block)
-        matrix: np.ndarray = store[design]
-        return matrix
+        if key not in store:
+            store[key] = work()
+        found: T = store[key]
+        return found
 
     def in_a_pass(self, function: Callable[["Rows"], T]) -> T:
-        """The function's value. A matrix that is not kept lasts while that is worked out."""
+        """The function's value. What is not kept lasts while that is worked out."""
         self._passing = {}
         try:
             return function(self)
@@ -439,7 +441,7 @@ class Sample:
         held = [self.reader.read(block) for block in self.table.blocks(self.reader.names)]
         widest = _MOST_CELLS_KEPT / max(sum(map(len, held)), 1)
         for rows in held:
-            rows.widest_kept, rows.keeps_plain = widest, len(held) <= _FEW_BLOCKS
+            rows.widest_kept, rows.keeps_cheap = widest, len(held) <= _FEW_BLOCKS
         return held
 
     @cached_property

@@ -24,6 +24,7 @@ from causalang.expr.coding import keys_of
 from causalang.expr.columns import is_missing
 from causalang.expr.quantities import Arithmetic, Quantity, variables_in
 from causalang.messages import Message
+from causalang.stats.codes import Runs
 from causalang.stats.power_sums import PowerSums, Shape
 
 MOST_SORTED = 5_000_000  # rows of a streamed table that are ever held at once
@@ -99,10 +100,8 @@ class Subgroups:
         layout = self._layout
         block = table.read(layout.names)
         codes = np.where(block.complete(), layout.codes(block), layout.size)
-        order = codes.astype(np.min_scalar_type(layout.size)).argsort(kind="stable")  # by radix
-        *own, unknown = np.split(
-            order, np.bincount(codes, None, layout.size).cumsum()[: layout.size]
-        )
+        runs = Runs.of(codes, layout.size + 1)
+        *own, unknown = np.split(runs.order, runs.lengths.cumsum()[:-1])
         return own, unknown
 
 
@@ -168,7 +167,7 @@ class _Axis:
         if self.lookup is None:
             codes = np.searchsorted(self.keys, keys)
         else:
-            codes = (keys - first if first else keys).astype(np.intp)
+            codes = (keys - first if first else keys).astype(np.int32)
             codes = codes if len(self.lookup) == len(self.keys) else self.lookup.take(codes)
         return codes if blank is None else np.where(blank, len(self.keys), codes)
 
@@ -246,11 +245,11 @@ def _totals(layout: _Layout, reader: Reader, block: RowBlock) -> _Totals:
         treated, control = (reader.member(rows.block, arm).view(np.uint8) for arm in reader.groups)
         codes *= width
         codes += treated + 2 * control
-    lows, highs = np.full(layout.size * width, np.inf), np.full(layout.size * width, -np.inf)
-    np.minimum.at(lows, codes, y)
-    np.maximum.at(highs, codes, y)
-    powers = PowerSums.of_codes(y, weights, codes, lows)
-    values = np.where(powers.sums[0], [lows, highs, _thirds(y, codes, powers, highs)], np.nan)
+    runs = Runs.of(codes, layout.size * width)
+    y, weights = y.take(runs.order), None if weights is None else weights.take(runs.order)
+    lows, highs = runs.reduce(np.minimum, y), runs.reduce(np.maximum, y)
+    powers = PowerSums.of_runs(y, weights, runs, lows)
+    values = np.where(runs.lengths, [lows, highs, _thirds(y, runs, powers, highs)], np.nan)
     values = values.reshape(3, -1, width).transpose(0, 2, 1).reshape(3 * width, -1)
     total = _Totals(powers, _FewValues(values), heights)
     if (lost := rows.left_out) is None:
@@ -263,7 +262,7 @@ def _totals(layout: _Layout, reader: Reader, block: RowBlock) -> _Totals:
     )
 
 
-def _thirds(y: np.ndarray, codes: np.ndarray, powers: PowerSums, highs: np.ndarray) -> np.ndarray:
+def _thirds(y: np.ndarray, runs: Runs, powers: PowerSums, highs: np.ndarray) -> np.ndarray:
     """For each group that has a value between its ends, some number between them."""
     lows, (_, totals, squares, *_) = powers.origins, powers.sums
     with np.errstate(all="ignore"):
@@ -272,6 +271,7 @@ def _thirds(y: np.ndarray, codes: np.ndarray, powers: PowerSums, highs: np.ndarr
         thirds = np.where(has_third & np.isfinite(squares), lows + squares / totals, np.nan)
     is_doubtful = (highs > lows) & ~((thirds > lows) & (thirds < highs))
     if is_doubtful.any() and len(FewValues.of(y)) > 2:
+        codes = np.arange(len(lows)).repeat(runs.lengths)
         between = np.flatnonzero((y > lows.take(codes)) & (y < highs.take(codes)))
         thirds[codes[between]] = y[between]
     return thirds

@@ -1,7 +1,7 @@
 """What sums by group start from: columns as codes from 0."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,36 @@ def cells_of(columns: Iterable[Any], height: int) -> np.ndarray:
         codes = codes_of(column)
         cells = codes_of(cells * (codes.max() + 1) + codes)
     return cells
+
+
+class Runs(NamedTuple):
+    """Rows in the `order` of their codes, and of their own within a code."""
+
+    order: np.ndarray
+    lengths: np.ndarray  # for each code, even one that does not occur
+    present: np.ndarray  # the codes that do
+    starts: np.ndarray  # and where they start
+
+    @staticmethod
+    def of(codes: np.ndarray, count: int) -> "Runs":
+        """The codes are below `count`. To sort them with the row in their last bits is several
+        times quicker than `argsort`."""
+        bits = len(codes).bit_length()
+        kind = np.int32 if count << bits < 2**31 else np.int64
+        keys = np.left_shift(codes, bits, dtype=kind)
+        keys |= np.arange(len(codes), dtype=kind)
+        keys.sort()
+        bounds = keys.searchsorted(np.arange(count + 1, dtype=kind) << bits)
+        keys &= (1 << bits) - 1
+        lengths = bounds[1:] - bounds[:-1]
+        (present,) = lengths.nonzero()
+        return Runs(keys.astype(np.intp), lengths, present, bounds[present])
+
+    def reduce(self, function: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """Of values that are in order. A code with no rows has 0."""
+        totals = np.zeros(len(self.lengths))
+        totals[self.present] = function.reduceat(values, self.starts)
+        return totals
 
 
 def scrambled(keys: np.ndarray) -> np.ndarray:

@@ -122,9 +122,8 @@ class GLM:
         index = self.linear_predictor(matrix)
         return index if self.link == "identity" else LINKS[self.link].probability(index)
 
-    def score(self, matrix: np.ndarray, response: np.ndarray) -> np.ndarray:
+    def score(self, index: np.ndarray, response: np.ndarray) -> np.ndarray:
         """The derivative of each row's log likelihood in its linear predictor."""
-        index = self.linear_predictor(matrix)
         if self.link == "identity":
             return as_array(response - index)
         link = LINKS[self.link]
@@ -195,7 +194,7 @@ def fit_batch(batch: WeightedRows, link: str = "identity") -> GLM:
     if link != "identity":
         _, information, _ = _newton_sums(model, batch)
         model = replace(model, information=information, inverse=invert(information, model.kept))
-    step = model.inverse @ ((weights * model.score(matrix, y)) @ matrix)
+    step = model.inverse @ ((weights * model.score(model.linear_predictor(matrix), y)) @ matrix)
     return replace(model, coefficients=model.coefficients + step, last_step=step)
 
 

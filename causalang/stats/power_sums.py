@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalang.expr.batched import as_array, sqrt
+from causalang.stats.codes import Runs
 
 _HIGHEST = 4
 
@@ -65,20 +66,21 @@ class PowerSums:
         return PowerSums(origins, as_array(sums).T)
 
     @staticmethod
-    def of_codes(
-        values: np.ndarray, weights: np.ndarray | None, codes: np.ndarray, origins: np.ndarray
+    def of_runs(
+        values: np.ndarray, weights: np.ndarray | None, runs: Runs, origins: np.ndarray
     ) -> "PowerSums":
-        """For many groups, which are numbered as their origins are."""
-        sums = np.zeros((_HIGHEST + 1, len(origins)))
+        """For many groups. The values and weights are in the order of the runs."""
+        sums = np.empty((_HIGHEST + 1, len(origins)))
+        sums[0] = runs.lengths if weights is None else runs.reduce(np.add, weights)
         with np.errstate(over="ignore", invalid="ignore"):
-            gaps = origins.take(codes)
+            gaps = origins.repeat(runs.lengths)
             np.subtract(values, gaps, out=gaps)
-            power = np.ones(len(gaps)) if weights is None else weights.copy()
-            np.add.at(sums[0], codes, power)
-            for total in sums[1:]:
-                power *= gaps
-                np.add.at(total, codes, power)
-        return PowerSums(np.where(sums[0], origins, 0), sums)
+            power = gaps if weights is None else gaps * weights
+            for total in sums[1:-1]:
+                total[:] = runs.reduce(np.add, power)
+                power = power * gaps
+            sums[-1] = runs.reduce(np.add, power)
+        return PowerSums(origins, sums)
 
     def __add__(self, other: "PowerSums") -> "PowerSums":
         origins = np.where(self.sums[0], self.origins, other.origins)

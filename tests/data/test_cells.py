@@ -190,3 +190,11 @@ def test_numbers_are_read_exactly(tmp_path):
         values(column(tmp_path, [*numbers.tolist(), "NA"], "footer = 0"), "x")[:-1]
         == numbers.tolist()
     )
+
+
+@pytest.mark.parametrize("every", [1, 2, cells_module._SPACING])
+def test_a_long_column_has_its_numbers_wherever_the_words_fall(folder, every):
+    numbers = np.arange(12_000) / 8
+    numbers[:-1:every] = np.nan
+    found = column(folder, ["NA" if np.isnan(number) else number for number in numbers])
+    np.testing.assert_array_equal(found.read(["x"])["x"], numbers)

@@ -8,6 +8,7 @@ from causalang import CausalError, Interpreter
 from causalang.data import block
 from causalang.data.streaming import StreamedTable
 from causalang.estimation import subgroups
+from causalang.stats.codes import Runs
 
 GRAPH = "x -> {t, y}; {coin, rare, dose, t, g, town, code, half} -> {y, spend, won, flat, far}\n"
 
@@ -153,3 +154,13 @@ def test_subgroups_of_several_files_are_those_of_pandas(tmp_path):
     means = frame.groupby(["t", "town"]).y.mean()
     expected = (means[1] - means[0]).to_dict()
     assert {row["town"]: row["value"] for row in rows} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("height", "count"), [(0, 3), (1, 1), (4096, 70), (70_000, 90_000)])
+def test_runs_are_those_of_a_stable_sort(height, count):
+    rng = np.random.default_rng(height)
+    codes, values = rng.integers(count, size=height, dtype=np.int32), rng.normal(size=height)
+    runs = Runs.of(codes, count)
+    np.testing.assert_array_equal(runs.order, codes.argsort(kind="stable"))
+    totals = runs.reduce(np.add, values[runs.order])
+    np.testing.assert_allclose(totals, np.bincount(codes, values, count), atol=1e-12)
