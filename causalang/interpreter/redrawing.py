@@ -250,9 +250,19 @@ def _own_values(asked: Asked, units: SameUnits, treatment: str) -> Iterator[OwnV
             )
             advice = Message("write `bind y = y1 if {name:name} else y0`", name=treatment)
             raise CausalError("not-simulated", problem, advice)
+        blanks = np.zeros(table.size, np.int64)
         for arm, sign in estimand.signs.items():
             block = table.on(units.had(table, estimand.arms[arm], own)).read(read)
-            total += sign * numbers(block.evaluate(estimand.outcome), estimand.outcome)
+            outcomes = numbers(block.evaluate(estimand.outcome), estimand.outcome)
+            total, blanks = total + sign * outcomes, blanks + np.isnan(outcomes)
+        # A unit that lacks both outcomes is left out of every round.
+        if (is_partial := blanks == 1).any():
+            problem = Message(
+                "{place} lacks a potential outcome, so the units' own value is not known",
+                place=table.read([]).place(int(is_partial.argmax())),
+            )
+            advice = Message("fill in the blank, or take that row out of the table")
+            raise CausalError("missing-values", problem, advice)
         return total
 
     for cell in _cells(asked):

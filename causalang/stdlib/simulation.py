@@ -335,15 +335,23 @@ def _distribution(
         truth = fmean(own or 0 for own in truths)
     else:
         truths = [truth] * len(truths)
-    errors = [se for se in errors if se is not None]
-    coverage = None
-    if truth is not None and errors:
-        slack = 1e-9 * max(1, abs(truth))
-        low, high, own = np.array([lows, highs, truths], float)  # None is NaN, and misses nothing
-        coverage = float(np.mean(~((low - slack > own) | (own > high + slack))[~np.isnan(own)]))
+    known = [se for se in errors if se is not None]
+    mean_se, coverage = fmean(known) if known else None, None
+    if truth is not None and known:
+        numbers = np.array([values, errors, lows, highs, truths], float)
+        coverage = _coverage(numbers, slack=1e-9 * max(1, abs(truth)))
     order = np.argsort([number for rounds, _ in estimates for number in rounds])
-    mean_se = fmean(errors) if errors else None
     return SamplingDistribution(np.array(values)[order], truth, mean_se, coverage)
+
+
+def _coverage(numbers: np.ndarray, slack: float) -> float:
+    """`numbers` has a row for each field of `RoundEstimate`, with NaN for None. A missing end is
+    unbounded if the round has an error. If not, it has no interval, and must hit the truth."""
+    value, se, low, high, truth = numbers
+    has_none = np.isnan(low) & np.isnan(high) & ~(se > 0)
+    low, high = np.where(has_none, value, [low, high])
+    misses = (low - slack > truth) | (truth > high + slack)
+    return float(np.mean(~misses[~np.isnan(truth)]))
 
 
 def _row(key: RowKey, distribution: SamplingDistribution) -> dict[str, Any]:

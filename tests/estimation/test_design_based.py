@@ -153,6 +153,13 @@ def test_refusals(more, question, code):
     assert error_of(f"{WORLD}\n{more}\n{question}").code == code
 
 
+def test_a_unit_with_one_potential_outcome_has_no_true_effect():
+    table = typed(y0=[3, None, 4, 9, 6, 2, 8], y1=[4, 9, 4, 15, 5, 7, 9], t=[1, 1, 1, 1, 0, 0, 0])
+    question = "repeat 30: estimate ATE(t, y) with redraw = t"
+    error = error_of(f"t -> y\n{table}\nbind y = y1 if t else y0\n{question}")
+    assert error.code == "missing-values" and "lacks a potential outcome" in error.message
+
+
 def test_a_table_of_potential_outcomes_gives_neymans_variance():
     y0, y1 = np.array([3, 5, 4, 9, 6, 2, 8.0]), np.array([4, 9, 4, 15, 5, 7, 9.0])
     found = last(

@@ -91,6 +91,20 @@ def test_repeat_shows_the_central_limit():
     assert 0.91 < answer.coverage < 0.98
 
 
+@pytest.mark.parametrize("asked", ["estimate E[y]", "estimate Var(y)", "regress(y ~ t)"])
+def test_a_round_with_no_interval_does_not_hold_the_truth(asked):
+    """In nine samples of ten the outcome never varies."""
+    world = "t ~ Bernoulli(0.5); y := 5 + (Uniform(0, 1) < t / 100); simulate 20\n"
+    answer = last(f"{world}repeat 100: {asked}").to_dict()
+    row = answer["value"][-1] if isinstance(answer["value"], list) else answer
+    assert 0 < row["coverage"] < 0.25
+
+
+def test_an_unbounded_interval_holds_the_truth():
+    world = "x ~ Normal(0.01, 1); y ~ Normal(0, 1); simulate 20\n"
+    assert last(world + "repeat 60: estimate E[y] / E[x]").coverage > 0.85
+
+
 def test_repeat_shows_an_omitted_variable():
     program = (
         "z ~ Normal(0, 1); x := z + Normal(0, 1); y := 2 * x + 3 * z + Normal(0, 1); simulate 200\n"
