@@ -238,6 +238,7 @@ def check_size(rows: int, width: int, hint: Prose) -> None:
         raise CausalError("limit", message, hint)
 
 
+@np.errstate(all="ignore")  # the solver refuses what is not finite
 def fitted_values(table: DataTable, written: tree.Expr, is_chance: bool = False) -> np.ndarray:
     """A value for each row of the table, or NaN where the fit does not determine one.
 

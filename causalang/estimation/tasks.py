@@ -254,6 +254,7 @@ def _as_ratio(request: Request, measure: Measure, affected: set[str]) -> Task:
     return _function_of(unparse(measure.source), parts, lambda v: centre + v[0] / v[1])
 
 
+@np.errstate(all="ignore")  # the estimate refuses what is not finite
 def _centred(request: Request, expr: tree.Expr) -> tuple[tree.Expr, float]:
     """A number less about its mean, so that models of a product with it do not depend on its
     origin. An event is left as it is."""

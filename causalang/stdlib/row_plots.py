@@ -244,7 +244,8 @@ def with_true_means(session: Session, panel: Panel, outcome: tree.Expr, terms: t
         Message("true {quantity}", quantity=f"E[{y} | do({x})]"),  # not prose
     )
     if seen and done:
-        gaps = np.interp(np.array(seen.x), np.array(done.x), np.array(done.y)) - np.array(seen.y)
+        on_done = np.interp(np.array(seen.x, float), np.array(done.x, float), np.array(done.y))
+        gaps = on_done - np.array(seen.y)
         if np.abs(gaps).max() <= 0.02 * np.ptp(np.array(points.y)):
             done = None
     return panel._replace(series=[*panel.series, *filter(None, (seen, done))])

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from causalang.dsl.blocks import Block, Details, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.pictures import Chart, Panel, Series
@@ -86,6 +88,7 @@ class _Bound(NamedTuple):
     section="estimates",
     cost="data",
 )
+@np.errstate(all="ignore")  # the solver refuses what is not finite
 def sensitivity(
     session: Session, quantity: Quantity, benchmark: frozenset[str] = frozenset(), **options: Any
 ) -> Result:

@@ -146,7 +146,7 @@ def _panels(answers: Sequence[_Answer]) -> list[Panel]:
                 (one.name, one.result.value, low, high)
             )
         for term, row in one.coefficients.items():
-            if term != "intercept" and row.get("se") is not None:
+            if term != "intercept" and row.get("low") is not None:
                 point = one.name, row["estimate"], row["low"], row["high"]
                 found.setdefault(term, []).append(point)
     panels = []
