@@ -205,9 +205,8 @@ def _regular(chunk: str, line: int, layout: FileLayout) -> Batch | None:
         copy.write(content)
         table = arrow_csv.read_csv(
             copy.getvalue(),
-            arrow_csv.ReadOptions(
-                column_names=positions, use_threads=False
-            ),  # they double the work
+            # On a chunk of this size, threads double the processor time.
+            arrow_csv.ReadOptions(column_names=positions, use_threads=False),
             arrow_csv.ParseOptions(
                 delimiter=sep, ignore_empty_lines=False, newlines_in_values='"' in chunk
             ),

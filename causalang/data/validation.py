@@ -27,14 +27,13 @@ from causalang.dsl.errors import CausalError
 from causalang.messages import Message
 
 _STYLES = [
-    *(
-        NumberMarks(",", None),
-        NumberMarks(".", ","),
-        NumberMarks(",", "."),
-        NumberMarks(".", " "),
-        NumberMarks(",", " "),
-    ),
-    *(NumberMarks(".", "'"), NumberMarks(".", None)),
+    NumberMarks(",", None),
+    NumberMarks(".", ","),
+    NumberMarks(",", "."),
+    NumberMarks(".", " "),
+    NumberMarks(",", " "),
+    NumberMarks(".", "'"),
+    NumberMarks(".", None),
 ]
 _NO_LIST = re.compile(r"[0-9]{3},|^[-+]|^0,|,0")  # as against the answers 1,2 to one question
 _GENOTYPE = re.compile(r"(?:(.)\1)+")

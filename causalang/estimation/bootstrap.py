@@ -71,7 +71,8 @@ def draws_of(
 def _all_at_once(
     task: Task, means: Iterator[PlainMeans], table: DataTable, resampling: Resampling
 ) -> np.ndarray:
-    """NaN stands for a draw that the method itself must judge."""
+    """Each draw's value of plain means, or of arithmetic on them. A draw is NaN where it must be
+    redone alone, as when a group has under two units."""
     if not task.parts:
         return _plain_means(next(means), table, resampling)
     values = np.full(len(resampling.draws), nan)
@@ -85,7 +86,7 @@ def _all_at_once(
 
 
 def _plain_means(means: PlainMeans, table: DataTable, resampling: Resampling) -> np.ndarray:
-    """The sums that they are made of are a product of the draws' counts with a few columns."""
+    """Every draw's value, from one matrix product of the draws' counts with a few columns."""
     reader = means.reader
     if cluster := resampling.cluster:
         reader = replace(reader, cluster=cluster, carried=(*reader.carried, cluster))
@@ -119,7 +120,7 @@ def _row_sums(means: PlainMeans, resampling: Resampling, block: RowBlock) -> np.
 
 
 def _content(task: Task) -> Sequence[str]:
-    """The outcomes come first, since their order owes nothing to how levels are spelt."""
+    """The columns to sort by. Outcomes lead, since their order owes nothing to spelling."""
 
     def outcomes(task: Task) -> list[str]:
         own = [name for outcome in task.reader.outcomes for name in tree.names_in(outcome)]

@@ -38,7 +38,8 @@ class Ordered(NamedTuple):
 
 
 def in_standard_order(table: DataTable, names: Sequence[str], cluster: str | None) -> Ordered:
-    """Rows are sorted by the first of the names, then by the next. None is the cluster."""
+    """Rows are sorted by the first of the `names`, then by the next. The cluster is not among
+    them."""
     height, read = table.sum(len, []), [*names, cluster] if cluster else list(names)
     if height > MOST_SORTED and cluster:
         marks = table.sum(lambda block: _marks(digests_of_rows, names, cluster, block), read)

@@ -63,12 +63,13 @@ def _method(function: object) -> Callable[..., Any]:
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[["Batched", Any], Any]:
-    """A number is never changed, since other names may hold it."""
+    """Makes `+=` and the like. A single number is replaced, since other names may hold it."""
     return lambda self, other: ufunc(self, other, out=self if self.ndim else None)
 
 
 class Batched(NDArrayOperatorsMixin):
-    """`values` has a first axis for the rounds. An estimate also has those of `Uncertain`."""
+    """`values` has a first axis for the rounds. With `se`, `low` and `high` set, it passes for an
+    `Uncertain`."""
 
     __slots__ = ("batch", "high", "low", "se", "values")
     __hash__ = None  # type: ignore[assignment]
@@ -228,7 +229,7 @@ def as_float(number: Any) -> float:
 
 
 def as_array(values: Any, dtype: Any = None) -> np.ndarray:
-    """Of an array, a number, or nested lists of them."""
+    """`np.asarray` for an array, a number or nested lists, any of which may be batched."""
     if type(values) is Batched:
         return values.astype(dtype, copy=False) if dtype else values  # type: ignore[return-value]
     try:
@@ -286,14 +287,16 @@ def look_up(table: np.ndarray, codes: Any) -> np.ndarray:
 
 
 def has_finished(is_done: Any) -> bool:
-    """For a loop in which a round that is done can stand still. It waits for nearly all."""
+    """`bool(is_done)`, but false until nearly all the rounds are done, so that few leave the batch.
+    The loop must leave a finished round as it is."""
     if type(is_done) is Batched and is_done.batch.of_live(is_done.values).mean() < _NEARLY_ALL:
         return False
     return bool(is_done)
 
 
 def in_any_round(mask: T) -> T:
-    """A plain mask or truth value, for work that changes nothing where this one is false."""
+    """True wherever the mask is true in some round. It selects work without a vote, so that work
+    must change nothing where a round's own mask is false."""
     return mask.batch.of_live(mask.values).any(axis=0) if type(mask) is Batched else mask  # type: ignore[attr-defined, no-any-return]
 
 
@@ -318,7 +321,7 @@ def _settled(number: Batched) -> Any:
 
 
 def _aligned(value: Any, ndim: int) -> Any:
-    """As numpy can broadcast it against the values of a batched array with so many axes."""
+    """A plain value that broadcasts against the `values` of a batched array of `ndim` axes."""
     if type(value) is not Batched:
         return value
     missing = ndim + 1 - value.values.ndim
@@ -369,7 +372,7 @@ def _product(a: Any, b: Any) -> np.ndarray:
 def _round_by_round(
     batch: Batch, function: Callable[..., Any], args: Any, options: Any, out: Any = None
 ) -> Any:
-    """For what has no rule. The rounds vote on the shape of the result."""
+    """Calls a function that has no rule, once a round. They vote on the shape of the result."""
 
     def own(value: Any, place: int) -> Any:
         if type(value) in (list, tuple):

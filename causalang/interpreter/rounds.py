@@ -48,7 +48,7 @@ class RoundEstimate(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Of some rounds, known by their numbers."""
+    """What some rounds found, or why they were refused. `rounds` has their numbers."""
 
     rounds: Sequence[int]
     found: dict[RowKey, RoundEstimate] | CausalError
@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Rounds:
-    """It holds no drawn rows, so it can be sent to a worker."""
+    """A question, and the sample of each round. It holds no rows, so a worker can be sent it."""
 
     session: Session
     sample: Callable[[int], Simulation | DataSource]
@@ -75,8 +75,8 @@ class Rounds:
         return cls(bare, sample, asked)
 
     def run(self, count: int, session: Session) -> list[Outcome]:
-        """In the order of their first rounds. The first are run here: they show a mistake at
-        once, and work out the true values."""
+        """The outcomes, in order. The first rounds are run alone and in this process, to show a
+        mistake at once and to work out the true values."""
         outcomes = [self.alone(0)]
         while isinstance(outcomes[-1].found, CausalError):
             if len(outcomes) == min(count, _TRIAL_ROUNDS):

@@ -122,7 +122,7 @@ class Units:
             sound = violation.holds if sound is None else sound & violation.holds
         if sound is not None:
             parameters = [np.where(sound, parameter, 1.0) for parameter in parameters]
-        random = self._stream(draw.owner, draw.index)
+        random = self._stream_of(draw.owner, draw.index)
         if draw.name == "Choice":
             codes = draw_levels(random, self.size, list(accumulate(parameters[:-1])))
             values = column_of(draw.levels, codes)
@@ -150,7 +150,7 @@ class Units:
         cumulative /= cumulative[:, -1:]  # so that rounding never picks a level of probability 0
         thresholds = [cumulative[:, level].take(row) for level in range(len(table.levels) - 1)]
         return column_of(
-            table.levels, draw_levels(self._stream(table.name, 0), self.size, thresholds)
+            table.levels, draw_levels(self._stream_of(table.name, 0), self.size, thresholds)
         )
 
     def _places(self, table: ProbabilityTable, axis: int, column: Any) -> Any:
@@ -172,9 +172,6 @@ class Units:
             value = unit.levels[unit.codes] if isinstance(unit, Texts) else as_level(unit)
             raise table.no_row(axis, value)
         return np.maximum(places, 0)
-
-    def _stream(self, owner: str, index: int) -> np.random.Generator:
-        return self._stream_of(owner, index)
 
 
 def with_levels(column: Any, levels: Levels | None) -> Any:
@@ -222,7 +219,7 @@ class Simulation:
         return [concatenated(pieces) for pieces in zip(*parts, strict=True)]
 
     def key(self, part: int, owner: str, index: int) -> object:
-        """That of a noise term's stream. With selection, the units are drawn in several parts."""
+        """What seeds a noise term's stream. With selection, units are drawn in several parts."""
         seed = "simulate", self.seed, part
         is_redrawn = self.redrawn and self.redrawn[0] == owner
         return (seed, self.redrawn) if is_redrawn else seed, owner, index
@@ -259,7 +256,7 @@ class Samples:
         self._drawn: dict[tuple[tree.Expr, ...], list[Any]] = {}
 
     def at(self, places: np.ndarray, batch: Batch) -> Simulation:
-        """Some of them as one, whose columns are batched."""
+        """The simulations at these places as a single one, whose columns are batched."""
 
         def batched(column: Any) -> Any:
             if isinstance(column, Texts):
@@ -271,7 +268,7 @@ class Samples:
                 self._drawn[key] = self._end_to_end(variables)
             return list(map(batched, self._drawn[key]))
 
-        return _Together(**vars(self._simulations[0]), columns=columns)
+        return _Batched(**vars(self._simulations[0]), columns=columns)
 
     def _end_to_end(self, variables: Sequence[tree.Expr]) -> list[Any]:
         each, first = self._simulations, self._simulations[0]
@@ -286,7 +283,7 @@ class Samples:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Together(Simulation):
+class _Batched(Simulation):
     columns: Callable[[Sequence[tree.Expr]], list[Any]]
 
     def values(self, variables: Sequence[tree.Expr]) -> list[Any]:
@@ -294,7 +291,7 @@ class _Together(Simulation):
 
 
 def _network(system: System, variables: Sequence[tree.Expr]) -> tuple[Network, list[Ref]]:
-    """That of every variable, and these ones' nodes in it."""
+    """The network of the whole system, and where each of the `variables` is in it."""
     network = Network(system)
     actual = [network.node(name) for name in system.written]
     refs = [network.ref(variable, ACTUAL) for variable in variables]

@@ -16,7 +16,8 @@ def stream(key: object) -> np.random.Generator:
 
 
 class Streams:
-    """Stands for a generator of samples that lie end to end, each from the `stream` of its key."""
+    """Passes for a `Generator`. A call draws an equal share from the `stream` of each key, and
+    joins the shares end to end."""
 
     def __init__(self, keys: Sequence[object]) -> None:
         self._keys = keys
