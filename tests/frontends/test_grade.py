@@ -181,7 +181,7 @@ def test_an_endless_or_greedy_file_keeps_its_points_and_stops_nobody(folder):
             "a ~ Normal(0, 1)\nb := a\nsimulate 100000\nlet r = repeat 100000: estimate E[a]\nb -> "
             "c"
         ),
-        "greedy": "a ~ Normal(0, 1)\nb := a\nsimulate 20000000\nb -> c",
+        "greedy": "a ~ Normal(0, 1)\nb := a\nsimulate 60000000\nb -> c",
         "fine": "a -> b -> c\nslow(a).",
     }
     for name, text in files.items():
