@@ -21,6 +21,7 @@ _BLOCK = 8192  # rows, whose terms stay in the cache
 _PILOT = 16_384  # units, on which the fits to many rows are tried first
 _MOST_STEPS = 40
 _LONGEST_STEP = 2  # in a coefficient, or as much as the largest is already
+_PENALTY = 1e-12  # for each unit, on the squared coefficients
 _LARGEST_ODDS = 600  # log-odds whose exponential is safe
 _CLOSE_ENOUGH = 1e-3  # a Newton step that promises less lands within about 1e-6 of the top
 _ROUGHLY = 0.1  # for the pilot, which must not chase a cell that it happens to predict perfectly
@@ -149,6 +150,11 @@ class NestedModels:
 
     def _gain(self, response: str, other: str, on_pilot: bool, enough: float) -> float:
         null, added = self._null(response, on_pilot), self._beyond(other)
+        if (
+            _penalty(null.coefficients, _PILOT if on_pilot else self._data.n)
+            > -null.log_likelihood / 10
+        ):
+            return 0.0  # only the penalty holds it back: the conditions decide the response
         basis = np.zeros((self.width + len(added), added.shape[1]))
         basis[: self.width, : self._basis.shape[1]], basis[self.width :] = self._basis, added
         start = np.hstack([null.coefficients, np.zeros((len(null.coefficients), len(added)))])
@@ -172,8 +178,16 @@ def _basis(products: np.ndarray, squares: np.ndarray) -> np.ndarray:
     return np.asarray((directions[:, kept] / np.sqrt(sizes[kept])).T / scale)
 
 
+def _penalty(coefficients: np.ndarray, units: float) -> float:
+    return _PENALTY * units * float(np.vdot(coefficients, coefficients)) / 2
+
+
 class _Multinomial:
-    """The best likelihood of a multinomial logit, which converges even if coefficients do not."""
+    """The best likelihood of a multinomial logit.
+
+    Where the conditions decide the level, as at a cutoff, the likelihood has no top. A slight
+    penalty gives it one, or the larger model would gain just by climbing on from the smaller.
+    """
 
     def __init__(
         self, terms: Terms, response: str, used: Sequence[Term], basis: np.ndarray, on_pilot: bool
@@ -213,9 +227,9 @@ class _Multinomial:
         return fit
 
     def _at(self, coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The log-likelihood, its slope, and its curvature with a slight ridge."""
-        free, width = coefficients.shape
-        height, slope = 0.0, np.zeros((free, width))
+        """The log-likelihood less the penalty, with its slope and its curvature."""
+        (free, width), penalty = coefficients.shape, _PENALTY * self._units
+        height, slope = -_penalty(coefficients, self._units), -penalty * coefficients
         blocks = np.zeros((free, width, free, width))
         for columns, observed, weights in map(self._block, self._starts):
             odds = coefficients @ columns
@@ -232,5 +246,5 @@ class _Multinomial:
                         columns * (expected[i] * ((i == j) - shares[j]))
                     ) @ columns.T
                     blocks[j, :, i] = blocks[i, :, j]
-        ridge = 1e-12 * self._units * np.eye(free * width)
+        ridge = penalty * np.eye(free * width)
         return height, slope, blocks.reshape(ridge.shape) + ridge

@@ -140,3 +140,10 @@ def test_sparse_cells_and_missing_values_are_said():
 def test_the_missing_edge_is_offered_the_way_round_that_fits():
     frame = draw(seeded(8), nx.DiGraph([("rain", "harvest"), ("sun", "harvest")]), 2000)
     assert "rain -> harvest would" in str(last("var rain; sun -> harvest; test", data=frame))
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_what_a_cutoff_decides_depends_on_nothing_else(noise):
+    rng = seeded(9)
+    score = rng.normal(size=300_000)
+    assert gain_of(1.0 * (score > 1), rng.normal(np.exp(score), noise), score) == 0
