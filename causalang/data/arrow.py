@@ -19,8 +19,8 @@ from causalang.messages import Message, Prose
 parquet = Deferred("pyarrow.parquet")
 feather = Deferred("pyarrow.feather")
 
-# With small batches a pass spends a third of its time in page faults; wide ones take memory.
-_ROWS_IN_A_BATCH = 262_144
+# Larger batches leave the cache, and are given fresh pages.
+_ROWS_IN_A_BATCH = 65_536
 _ROWS_IN_A_PART = 1_000_000  # small row groups are joined up to this, for one task on a cluster
 _POWERS_OF_TEN = np.array([float(10**n) for n in range(23)])  # all that are exact
 _BUFFER_BYTES = 1 << 20  # without a buffer, a whole row group is read at once
@@ -197,7 +197,8 @@ def read_parquet(
         }
         yield Batch(empty, np.arange(0), label, options)
         fields = [field.name for field in stored.values()]
-        for rows in file.iter_batches(_ROWS_IN_A_BATCH, run, fields) if run else ():
+        is_wide = len(fields) > 2  # or threads, one to a column, cost more than they save
+        for rows in file.iter_batches(_ROWS_IN_A_BATCH, run, fields, is_wide) if run else ():
             cells = {
                 name: ArrowCells(pa.chunked_array([rows[field.name]]))
                 for name, field in stored.items()

@@ -292,7 +292,9 @@ def shrinkage(sample: Sample, design: Design) -> np.ndarray:
 
     It weighs as much as one unit, and more where the columns are many for the rows.
     """
-    moments = sample.sum(partial(_products_in, design, "everyone")) / sample.sizes["everyone"]
+    if design not in sample.products:
+        sample.products[design] = sample.sum(partial(_products_in, design, "everyone"))
+    moments = sample.products[design] / sample.sizes["everyone"]
     spread = moments - np.outer(moments[0], moments[0])
     is_varied = spread.diagonal() > 1e-12 * moments.diagonal()
     weight = 1 + independent_columns(moments).sum() ** 2 / sample.n
@@ -311,15 +313,15 @@ def fit_arms_together(
     link, between = ("logit", levels) if levels else ("identity", (0, 1))
     arms: dict[Group, slice] = {"treated": slice(k), "control": slice(k, None)}
 
-    def batch(rows: Rows) -> WeightedRows:
-        matrix = np.vstack([rows.matrix(design).T * rows.member(arm) for arm in arms]).T
-        return WeightedRows(matrix, _rescaled(outcome(rows), between), rows.compared)
+    def batches(rows: Rows) -> list[WeightedRows]:
+        matrix, y = rows.matrix(design), _rescaled(outcome(rows), between)
+        return [WeightedRows(matrix, y, rows.counts * rows.member(arm)) for arm in arms]
 
     start, own = np.zeros(2 * k), 0.5 if levels else 1e-6
     if not levels:
         start[::k] = outcome(replace(sample.reader, resampling=None).read(sample.glance))[0]
     joint = fit_glm(
-        lambda sums: sample.sum(lambda rows: sums(batch(rows)), Message("fitting")),
+        lambda sums: sample.sum(lambda rows: sums(*batches(rows)), Message("fitting")),
         link,
         start,
         sample.n,

@@ -395,6 +395,11 @@ class Sample:
         powers = self.census.powers or self.sum(_powers)
         return dict(zip(self.reader.groups, powers.shapes(), strict=True))
 
+    @cached_property
+    def products(self) -> dict[Design, np.ndarray]:
+        """The sums of products of each design's columns, as far as they have been asked for."""
+        return {}
+
     @property
     def has_other_levels(self) -> bool:
         """Whether some units are in neither arm."""

@@ -22,6 +22,7 @@ sparse = Deferred("scipy.sparse")
 
 _NARROW, _WIDE = 14, 300  # columns
 _TALL = 2048  # rows
+_MOST = 0.7  # of the rows, with fewer of which it pays to set apart those that have weight
 _SPARSE = 0.02  # of the cells
 MAX_STEPS = 100
 _COLLINEAR = 1e-11  # of a column's sum of squares, left after the columns before it
@@ -141,21 +142,22 @@ class GLM:
 
 
 def fit_glm(
-    add_up: Callable[[Callable[[WeightedRows], NewtonSums]], NewtonSums],
+    add_up: Callable[[Callable[..., NewtonSums]], NewtonSums],
     link: str,
     start: np.ndarray,
     n: float,
     penalty: np.ndarray | None = None,
     tolerance: float = SETTLED,
 ) -> GLM:
-    """`add_up` totals a function over the batches, which hold `n` units.
+    """`add_up` totals a function over the batches of `WeightedRows`, which hold `n` units. Given
+    several at once, the function takes each for a model with its own run of the coefficients.
 
     A step that loses likelihood is halved, and `start` counts as a first step from zero. A
     `penalty` is the precision of a normal prior about zero, and joins the information.
     """
     model, best, kept = GLM(link, start, start, start, start, start), 0.0, None
     for _ in range(MAX_STEPS):
-        score, information, gain = add_up(partial(_newton_sums, model))
+        score, information, gain = add_up(partial(_side_by_side, model))
         if not np.isfinite(information).all() or not np.isfinite(score).all():
             raise too_large()
         if penalty is not None:
@@ -198,6 +200,21 @@ def fit_batch(batch: WeightedRows, link: str = "identity") -> GLM:
     return replace(model, coefficients=model.coefficients + step, last_step=step)
 
 
+def _side_by_side(model: GLM, *batches: WeightedRows) -> NewtonSums:
+    if len(batches) == 1:
+        return _newton_sums(model, *batches)
+    width, units = batches[0].matrix.shape[1], np.eye(len(batches))
+    scores, informations, gains = zip(
+        *(
+            _newton_sums(replace(model, coefficients=own), batch)
+            for own, batch in zip(model.coefficients.reshape(-1, width), batches, strict=True)
+        ),
+        strict=True,
+    )
+    blocks = units[:, None, :, None] * as_array(informations)[:, :, None, :]
+    return np.concatenate(scores), blocks.reshape(len(batches) * width, -1), sum(gains)
+
+
 def _newton_sums(model: GLM, batch: WeightedRows) -> NewtonSums:
     matrix, y, weights = batch
     index = model.linear_predictor(matrix)
@@ -223,7 +240,15 @@ def products(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
         for j, column in enumerate(matrix.T):
             sums[j, j:] = sums[j:, j] = (column * weights) @ matrix[:, j:]
         return sums
-    scaled = matrix.T if (weights == 1).all() else matrix.T * np.sqrt(weights)
+    is_plain = type(matrix) is type(weights) is np.ndarray  # and no batch of rounds
+    if (weights == 1).all():
+        scaled = matrix.T
+    elif is_plain and _TALL < np.count_nonzero(weights != 0) < _MOST * len(weights):
+        used = np.flatnonzero(weights != 0)
+        scaled = matrix.T.take(used, axis=1)
+        scaled *= np.sqrt(weights[used])
+    else:
+        scaled = matrix.T * np.sqrt(weights)
     return as_array(scaled @ scaled.T)  # numpy sees that it is symmetric, and does half the work
 
 
