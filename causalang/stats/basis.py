@@ -18,6 +18,7 @@ from causalang.stats.quantiles import Histogram, OverColumns, bins_of, histogram
 T = TypeVar("T")
 
 FEWEST_UNITS = 10  # on each side of a knot
+CELLS = 8
 _MOST_CODES = 200
 _BY_LEVELS = "category", "ordinal"
 _MOST_BINS = 4_096
@@ -48,6 +49,10 @@ class Shape(NamedTuple):
     @property
     def is_of_levels(self) -> bool:
         return self.kind in ("level", "levels")
+
+    @property
+    def is_straight(self) -> bool:
+        return self.kind == "line" or self.is_of_levels
 
     def of(self, x: np.ndarray) -> np.ndarray:
         match self.kind:
@@ -146,6 +151,13 @@ class Predictor:
     def coarse(self) -> list[Shape]:
         kinds: tuple[Literal["step", "above", "below"], ...] = ("step", "above", "below")
         return [Shape(self.index, kind, knot) for knot in self.knots(3) for kind in kinds]
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """For each bin, its place among a few of equal size; or its own, if they are as few."""
+        if len(self.edges) <= CELLS:
+            return np.arange(len(self.edges))
+        return ((self.ends - self.sizes / 2) * (CELLS - 2) / self.n).astype(np.intp)
 
     def grid(self, count: int) -> list[Product]:
         """With the line, a linear spline."""

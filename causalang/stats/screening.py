@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.stats.basis import Basis, Points, Predictor, Product, Shape, times
+from causalang.stats.basis import CELLS, Basis, Points, Predictor, Product, Shape, times
 from causalang.stats.forms import ChiSquared, Current
 
 _MOST_CELLS = 4_000_000  # of candidates' values at one time
@@ -200,6 +200,16 @@ class Scan:
         gains = self._gain(self._scores @ curves, self._weights @ curves**2, self._known @ curves)
         found = {(line,) * 2: gains[0], (line,) * 3: gains[1]}
         return found | ({(logs[descending(gains[2:])[0]],): gains[2:].max()} if logs else {})
+
+
+def cell_sums(pairs: Sequence[Sequence[int]], current: Current, points: Points) -> list[np.ndarray]:
+    """For each pair of variables, the scores and the information in a coarse table of the two."""
+    basis, (weights, residuals) = current.basis, current.working(points)
+    amounts = residuals * points.counts, weights
+    used = {variable for pair in pairs for variable in pair}
+    cells = {i: basis.predictors[i].cells[basis.bins(points, i)] for i in used}
+    places = (cells[a] * CELLS + cells[b] for a, b in pairs)
+    return [np.array([[np.bincount(at, each, CELLS**2) for each in amounts] for at in places])]
 
 
 def step_sums(steps: Sequence[Shape], current: Current, points: Points) -> list[np.ndarray]:

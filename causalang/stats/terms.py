@@ -7,7 +7,6 @@ added and dropped by their exact gains (`stepwise`), against their `costs`.
 It needs only sums over the rows, and no random numbers.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
@@ -19,6 +18,7 @@ import numpy as np
 
 from causalang.stats.basis import Predictor, Product, Shape, variables_of
 from causalang.stats.costs import Costs
+from causalang.stats.families import dense_families, fillers
 from causalang.stats.forms import Form, Response
 from causalang.stats.pursuit import pursue
 from causalang.stats.screening import (
@@ -34,6 +34,7 @@ from causalang.stats.stepwise import Stepwise
 
 _MOST_TERMS = 80, 160  # that one model adds: the root of the number of units, within these
 _UNITS_FOR_A_TERM = 8
+_WITH_GRIDS = 1.25  # times as many
 _MOST_ROUNDS, _TRIAL_ROUNDS = 10, 2
 _LEAST_POOL, _POOL = 8, 48  # candidates that get an exact test in a round
 _WORTH_TESTING = 0.6  # of its cost, that a term's rough gain must reach
@@ -42,7 +43,6 @@ _MOST_PARENTS = 16  # beside the added terms
 _MOST_PAIRED = 8  # variables whose pairs and steps are parents, even with no effect of their own
 _MOST_SQUARED = 4  # variables in a quadratic blend
 _MOST_IN_A_ROW = 8  # knots of one variable in one round
-_MANY_KNOTS, _FOR_A_GRID = 4, 1.0  # and the z that more of them then need
 _IN_A_FAMILY = 4.0  # a gain that counts towards taking all the terms of its kind
 _SPLINE, _NEXT_SPLINE = 2.33, 1.28  # the z for a spline in a dose: alone, and beside other terms
 # Terms that gain g in both models would have left a bias of g / sqrt(n) standard errors.
@@ -105,7 +105,8 @@ def _best(plain: "_Search") -> "_Search":
     if spline := tuple(product for dose in doses for product in best.spline_for(dose)):
         best = _Search(best.response, best.predictors, Selection(spline), best.is_sparing)
         best.run(_MOST_ROUNDS)
-    best.fill_in_curves()
+    room = _WITH_GRIDS * best.most_terms - len(best.added) - len(best.given)
+    best.given += fillers(best.form, best.added, best.leading(), best.codes, room)
     return best
 
 
@@ -169,7 +170,7 @@ class _Search:
 
     def is_exact(self, known: Selection) -> bool:
         own = [p for p in (*self.given, *self.added) if p not in known.products]
-        if not own or not all(_is_straight(shape) for product in own for shape in product):
+        if not own or not all(shape.is_straight for product in own for shape in product):
             return not own
         least = _EXACT * self.form.noise.mean() * max(self.costs.of(p, set()) for p in own)
         return bool(self.form.strengths[[self.form.terms.index(p) for p in own]].min() > least)
@@ -194,6 +195,14 @@ class _Search:
     def strongest(self, among: Collection[Product]) -> list[Product]:
         terms = (self.form.terms[i] for i in descending(self.form.strengths))
         return [product for product in terms if product in among]
+
+    def leading(self) -> list[Predictor]:
+        """The few variables with the strongest terms."""
+        free = {predictor.index: predictor for predictor in self.free}
+        found = (
+            shape.variable for product in self.strongest(self.form.by_term) for shape in product
+        )
+        return [free[i] for i in dict.fromkeys(found) if i in free][:_MOST_PAIRED]
 
     def most_bent(self) -> tuple[Shape, ...]:
         """The lines of the few numbers that have the strongest added terms."""
@@ -227,18 +236,6 @@ class _Search:
         kinds = ("log", "above") if len(own) == 1 else ("log",)  # a spline would round off a kink
         return [*spline, *(p for p in own if len(p) == 1 and p[0].kind in kinds)]
 
-    def fill_in_curves(self) -> None:
-        """A curve that took many knots has fainter bends between them, and gets a grid of more."""
-        knotted = Counter(p[0].variable for p in self.added if len(p) == 1 and p[0].has_knot)
-        for variable, count in sorted(knotted.items()):
-            predictor = self.basis.predictors[variable]
-            if count < _MANY_KNOTS or predictor.role == "dose":
-                continue
-            grid = [p for p in predictor.grid(2 * count + 2) if p not in self.form.terms]
-            has_room = 0 < len(grid) <= self.most_terms - len(self.added) - len(self.given)
-            if has_room and self.form.joint_test(grid).z > _FOR_A_GRID:
-                self.given += grid
-
     def take_as_codes(self, variables: Collection[int]) -> None:
         self.codes.update(variables)
         self.given = [product for product in self.given if self.lacks(product, variables)]
@@ -261,11 +258,15 @@ class _Search:
         lines = {p for p in plain if p[0].kind == "line" or p[0].variable in binary}
         strongest = self.strongest(lines.union(p for p in (*self.given, *self.added) if len(p) < 3))
         paired = [product[0] for product in strongest if product in lines][:_MOST_PAIRED]
-        leading = {shape.variable for shape in paired}
+        leading = self.leading()
+        numbered = {predictor.index for predictor in leading} & numbers.keys()
+        levels = [(s,) for p in leading if p.index not in numbers for s in p.plain(True)]
         parents = [
             *strongest[: _MOST_PARENTS + len(self.added)],
             *(tuple(sorted(pair)) for pair in combinations(paired, 2)),
-            *(p for p in coarse if p[0].kind == "step" and p[0].variable in leading),
+            *((shape, shape) for shape in paired if shape.kind == "line"),
+            *(p for p in coarse if p[0].kind == "step" and p[0].variable in numbered),
+            *levels[: 2 * _MOST_PARENTS if numbers else 0],
         ]
         return Candidates(
             list(dict.fromkeys(plain + single)),
@@ -314,24 +315,10 @@ class _Search:
         return paying
 
     def take_family(self, gains: dict[Product, float]) -> bool:
-        """The rest of the squares, or of two variables' cells, where many of those are notable.
-
-        The others are then just too faint to show. Each would leave a bias, and these add up.
-        """
-        present, least = {*self.given, *self.added}, self.costs.beyond(_IN_A_FAMILY)
-        single = (p for p in gains if all(shape.kind != "levels" for shape in p))
-        notable = present.union(product for product in single if gains[product] > least)
-        squares = [line * 2 for line in self.lines]
-        families = [(squares, len(notable.intersection(squares)) - len(squares) / 4)]
-        plain = (p for p in notable if len(p) == 2 and all(map(_is_straight, p)))
-        for pair, count in sorted(Counter((a.variable, b.variable) for a, b in plain).items()):
-            if count > 2 and pair[0] != pair[1]:
-                own, other = (self.basis.predictors[i].base(i in self.codes) for i in pair)
-                tried = (len(own) + 1) * (len(other) + 1)
-                families.append(([(a, b) for a in own for b in other], count - 1 - tried / 5))
-        for family, excess in families:
-            rest = [product for product in family if product not in present]
-            if excess >= 2 and 0 < len(rest) <= self.most_terms:
+        least, present = self.costs.beyond(_IN_A_FAMILY), {*self.given, *self.added}
+        notable = [product for product, gain in gains.items() if gain > least]
+        for family in dense_families(self.basis, self.lines, self.codes, present, notable):
+            if 0 < len(set(family) - present) <= self.most_terms:
                 self.given = list(dict.fromkeys([*self.given, *family]))
                 self.added = [product for product in self.added if product not in family]
                 return True
@@ -382,7 +369,3 @@ class _Search:
         self.starts = self.starts | {new: self.starts[old] for old, new in renamed.items()}
         self.added = [p for p in dict.fromkeys(renamed.values()) if p not in self.given]
         return bool(moved)
-
-
-def _is_straight(shape: Shape) -> bool:
-    return shape.kind == "line" or shape.is_of_levels

@@ -211,6 +211,23 @@ WORLDS = {
     "a sawtooth": alike(lambda a, b: 2 * (a % 1), 1, -1, uniform(2, 0, 4)),
     "a fast wave": alike(lambda a, b: np.sin(5 * a), 0.8, 0, uniform(2, -2, 2)),
     "opposite signs": alike(lambda a, b, c: 2 * ((a > 0) != (b > 0)), 0.8, -0.8),
+    "a chessboard": alike(
+        lambda a, b: 1.5 * np.sin(2 * a) * np.sin(2 * b), 0.9, 0, uniform(2, -2, 2)
+    ),
+    "weekend hours": alike(
+        lambda day, hour: 1.5 * (day > 4) * np.cos(hour * np.pi / 12) + (hour > 17),
+        0.7,
+        -0.2,
+        lambda rng, n: [rng.integers(7, size=n), rng.integers(24, size=n)],
+    ),
+    "three ridges": alike(
+        lambda a, b, c, d: (
+            2 * np.tanh(a - b + 0.5) + 1.5 * np.maximum(c + d, 0) - np.tanh(2 * a + d)
+        ),
+        0.45,
+        -0.5,
+        normal(4),
+    ),
     "a tree": alike(lambda a, b, c: np.where(a > 0, 1 + 2 * (b > 0.5), -2 * (c < -0.4)), 0.5, -0.2),
     "the least of three": alike(lambda *x: 2 * np.min(x, axis=0), 0.5, 0.8),
     "two high ratings": alike(

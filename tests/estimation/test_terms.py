@@ -55,9 +55,9 @@ def test_a_bend_across_the_axes_takes_few_terms_and_leaves_no_bias(name):
 
 @pytest.mark.parametrize("name", ["a staircase", "a sawtooth", "a fast wave", "two high ratings"])
 def test_terms_that_pay_only_together_are_found_in_a_small_sample(name):
-    frames = [draw(name, 500, seed) for seed in range(25)]
+    frames = [draw(name, 500, seed) for seed in range(60)]
     gaps = [(a.value - f.attrs["oracle"]) / a.se for f in frames for a in [ask(f)]]
-    assert abs(np.median(gaps)) < 0.4
+    assert abs(np.mean(gaps)) < 0.4
 
 
 @pytest.mark.parametrize("name", ["a circle", "the greater of two"])
@@ -83,6 +83,13 @@ def test_weights_that_may_be_off_by_chance_keep_their_number_and_get_a_wider_err
     kept = [(own, plain) for own, plain in pairs if own.value == plain.value]
     assert len(kept) >= 82 and any(own.se > plain.se for own, plain in kept)
     assert np.mean([own.ci[0] < 1 < own.ci[1] for own, _ in pairs]) >= 0.92
+
+
+def test_a_wavy_surface_gets_a_grid():
+    frames = [draw("a chessboard", 2000, seed) for seed in range(8)]
+    assert (
+        abs(np.mean([(a.value - f.attrs["oracle"]) / a.se for f in frames for a in [ask(f)]])) < 0.4
+    )
 
 
 def test_a_filled_blank_is_no_bend():
