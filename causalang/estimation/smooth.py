@@ -233,6 +233,8 @@ def _search(plan: Plan[CurveOptions], sample: Sample) -> ChosenTerms:
 def _on_the_curve(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     """A bend that is too slight to be chosen can still move one point by several errors. So the
     interval comes from a fixed spline, unless the curve has one already."""
+    if not (plan.estimand.numeric or sample.reader.weigh):  # the models' predictions go with them
+        sample.held = _once(plan.options.known, _blocks, plan, sample)
     estimate = _with_these_terms(plan, sample)
     if plan.terms_named or sample.reader.resampling or estimate.refusals:
         return estimate
@@ -245,37 +247,56 @@ def _on_the_curve(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     return estimate
 
 
+def _blocks(plan: Plan, sample: Sample) -> list[Rows]:
+    return sample.held
+
+
+def _own_terms(plan: Plan, along: str) -> list[tree.Expr]:
+    return [term for term in plan.terms if tree.names_in(term) == [along]]
+
+
 def _with_these_terms(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     options, estimand = plan.options, plan.estimand
-    own = [term for term in plan.terms if tree.names_in(term) == [options.along]]
-    curve = design_for(sample, [options.along], own)
     near = _check_near(plan, sample)
     if estimand.numeric:
         dose = tree.Name(estimand.treatment)
-        slopes = [tree.Binary("*", dose, term) for term in (tree.Name(options.along), *own)]
+        own = tree.Name(options.along), *_own_terms(plan, options.along)
+        slopes = [tree.Binary("*", dose, term) for term in own]
         names = [*plan.adjust, *sorted(estimand.treatments)]
         design = design_for(sample, names, [*plan.terms, *slopes])
         model = fit_outcome(sample, design, flexible=is_flexible(plan, sample))
         check_varies(plan, sample, model)
-        estimate = _read_off(options, sample, curve, [(1, _OfDose(plan, model))])
+        curve = _fit_curve(plan, sample, options.along, [(1, _OfDose(plan, model))])
+        estimate = _read_off(options, sample, curve)
         note_range(plan, sample, estimate)
         return estimate.including(near)
-    signed, overlap = _once(options.known, _in_arms, plan, sample, *options.uses)
-    estimate = _read_off(options, sample, curve, signed)
+    curve, overlap = _once(options.known, _curve_in_arms, plan, sample, options.along, options.uses)
+    estimate = _read_off(options, sample, curve)
     if not options.uses.models:
         cause = Message("the weights left the arms unlike, and outcome models make up for it")
 
         def better() -> Estimate:
-            both, _ = _once(options.known, _in_arms, plan, sample, *BOTH)
-            return _read_off(options, sample, curve, both)
+            both, _ = _once(options.known, _curve_in_arms, plan, sample, options.along, BOTH)
+            return _read_off(options, sample, both)
 
         estimate = repaired(plan, sample, estimate, better, cause)
     return estimate.including(overlap).including(near)
 
 
-def _read_off(options: CurveOptions, sample: Sample, curve: Design, signed: _Signed) -> Estimate:
-    first = replace(sample.reader, resampling=None).read(sample.glance)
-    point = first.had(options.along, options.at).matrix(curve)[0]
+class _Curve(NamedTuple):
+    """For each part, its sign, the inverse of its sums of products, and its coefficients."""
+
+    design: Design
+    lines: list[tuple[int, _InArm | _OfDose, np.ndarray, np.ndarray]]
+
+
+def _curve_in_arms(plan: Plan, sample: Sample, along: str, uses: Uses) -> tuple[_Curve, Checked]:
+    signed, overlap = _in_arms(plan, sample, *uses)
+    return _fit_curve(plan, sample, along, signed), overlap
+
+
+def _fit_curve(plan: Plan, sample: Sample, along: str, signed: _Signed) -> _Curve:
+    curve = design_for(sample, [along], _own_terms(plan, along))
 
     def moments(rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
         matrix, found = rows.matrix(curve), (part.stand_in(rows) for _, part in signed)
@@ -284,11 +305,18 @@ def _read_off(options: CurveOptions, sample: Sample, curve: Design, signed: _Sig
             for amounts, presence in found
         ]
 
-    value, lines = 0.0, []
+    lines = []
     for (sign, part), (gram, totals) in zip(signed, sample.sum(moments), strict=True):
         inverse = invert(gram, independent_columns(gram))
-        value += sign * float(point @ inverse @ totals)
-        lines.append((part, sign * inverse @ point, inverse @ totals))
+        lines.append((sign, part, inverse, inverse @ totals))
+    return _Curve(curve, lines)
+
+
+def _read_off(options: CurveOptions, sample: Sample, fitted: _Curve) -> Estimate:
+    first, curve = replace(sample.reader, resampling=None).read(sample.glance), fitted.design
+    point = first.had(options.along, options.at).matrix(curve)[0]
+    value = sum(sign * float(point @ line) for sign, _, _, line in fitted.lines)
+    lines = [(part, sign * inverse @ point, line) for sign, part, inverse, line in fitted.lines]
 
     def slopes(rows: Rows) -> list[np.ndarray]:
         matrix = rows.matrix(curve)
@@ -298,7 +326,7 @@ def _read_off(options: CurveOptions, sample: Sample, curve: Design, signed: _Sig
             for gradient in part.gradients(rows, rows.counts * (matrix @ pull), matrix @ line)
         ]
 
-    fits = [model for _, part in signed for model in part.fits]
+    fits = [model for part, _, _ in lines for model in part.fits]
     gradients = list(zip(fits, sample.sum(slopes), strict=True))
 
     def influence(rows: Rows) -> np.ndarray:
@@ -308,7 +336,7 @@ def _read_off(options: CurveOptions, sample: Sample, curve: Design, signed: _Sig
             total += (matrix @ pull) * (amounts - presence * (matrix @ line))
         return total + sum(model.influence(rows, gradient) for model, gradient in gradients)
 
-    return Estimate(value, influence, parameters=len(signed) * curve.width)
+    return Estimate(value, influence, parameters=len(lines) * curve.width)
 
 
 def _check_near(plan: Plan[CurveOptions], sample: Sample) -> Checked:
