@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import expm1, hypot, log1p
+from math import expm1, hypot
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Rows, Sample, cluster_keys
-from causalang.expr.batched import larger, sqrt
+from causalang.expr.batched import exp, larger, log1p, smaller, sqrt
 from causalang.messages import Message
 from causalang.stats.codes import codes_of, departs
 from causalang.stats.margins import Margins, symmetric, wilson
@@ -22,6 +22,7 @@ from causalang.stats.power_sums import PowerSums, Shape
 from causalang.stats.sandwich import ClusterSums, squared_influence
 
 _SKEWED = 0.2  # an estimate with this skewness has a t interval that loses a point of coverage
+_HEAVY = 0.35  # the skewness of an arm's mean, from which like tails no longer cancel
 _FEW_CARRY = 30  # units that carry an arm's variance
 _SMALLER = 2  # times, for an arm to be the small one
 
@@ -36,8 +37,8 @@ class Arms:
     plan: Plan
     sample: Sample
 
-    def with_few_clusters(self, se: float, df: float) -> tuple[float, float]:
-        """The error and degrees of freedom where whole clusters were assigned.
+    def with_few_clusters(self, se: float, df: float) -> tuple[float, float] | None:
+        """The error and degrees of freedom, if whole clusters were assigned.
 
         The sandwich is too small by what each arm's mean takes from its own clusters, and varies
         as its few or uneven clusters do. The arms are joined by Satterthwaite's rule.
@@ -53,7 +54,7 @@ class Arms:
             # Between the counts for rows that are independent, and that agree within a cluster.
             unsteady += squares**2 / max(sqrt(squares / (shares**4).sum()) - 1, 1)
         if sizes.all(axis=1).any() or not seen:
-            return se, df
+            return None
         free = max(len(sizes) - 2, 1)
         left = max(1 - 2 * self._traits() / free, 0.5)  # once each arm has a slope for each
         se *= sqrt(max(true / seen * (1 - 1 / len(sizes)), 1)) / left
@@ -113,6 +114,31 @@ class Arms:
         side = 1 if other.skewness * signs[small] > 0 else -1
         return Margins(side * estimate.value, at).scaled(side), small
 
+    def by_growth(self, estimate: Estimate, se: float, margins: Margins) -> Margins | None:
+        """Wider away from 0, where both arms have long-tailed amounts and one has more. Its spread
+        grows with its mean, so a sample that has missed its tail shows too little of both."""
+        signs, shapes = self.plan.estimand.signs, self._outcome
+        if len(signs) != 2 or not _are_heavy(shapes) or min(self.sample.census.outcome_values) < 0:
+            return None
+        if abs(estimate.value) < se:
+            return None
+        if estimate.influence is not None:  # a model may explain the tail
+            errors = self._shapes(estimate.influence)
+            if not _are_heavy({a: s._replace(cubes=s.cubes * signs[a]) for a, s in errors.items()}):
+                return None
+        variances = {arm: shapes[arm].squares / self.sample.sizes[arm] ** 2 for arm in ARMS}
+        left = smaller(se**2 / sum(variances.values()), 1)
+        side = 1 if estimate.value > 0 else -1
+        less, more = sorted(ARMS, key=lambda arm: signs[arm] * side)
+        relative = larger(*(variances[arm] / shapes[arm].mean ** 2 for arm in ARMS))
+        growth, outward = sqrt(log1p(relative * left)), margins.scaled(side)
+
+        def at(z: float) -> tuple[float, float]:
+            (near, far), tail = outward.at(z), shapes[more].mean * (exp(z * growth) - 1)
+            return near, larger(far, sqrt(tail**2 + z**2 * variances[less] * left))
+
+        return Margins(outward.value, at).scaled(side)
+
     @cached_property
     def _outcome(self) -> dict[Group, Shape]:
         if not self.sample.reader.cluster:
@@ -154,6 +180,13 @@ class Arms:
         if self.plan.assigned_by_group:
             advice = Message("ask about more rows; or, if they are independent, add `cluster = {}`")
         return CausalError("too-few-clusters", problem, advice)
+
+
+def _are_heavy(shapes: dict[Group, Shape]) -> bool:
+    """Whether both arms have a tail upwards, and one's is long, beyond chance."""
+    return all(s.skewness > _SKEWED / 2 * sqrt(s.units) for s in shapes.values()) and any(
+        s.skewness > larger(_HEAVY * sqrt(s.units), 3 * sqrt(6 / s.units)) for s in shapes.values()
+    )
 
 
 def _power_sums(rows: Rows, values: np.ndarray) -> PowerSums:

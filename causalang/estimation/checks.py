@@ -19,7 +19,7 @@ from causalang.stats.intervals import p_value
 
 BEYOND_CHANCE = 0.01
 FAR_BEYOND_CHANCE = 0.001  # for a check that refuses without knowing how far the answer moves
-_NEGLIGIBLE = 0.5  # of a standard error
+NEGLIGIBLE = 0.5  # of a standard error
 _ROUNDING = 1e-9
 
 
@@ -33,7 +33,7 @@ class Movement(NamedTuple):
 
     @property
     def matters(self) -> bool:
-        return self.p < BEYOND_CHANCE and abs(self.size) > _NEGLIGIBLE * self.se
+        return self.p < BEYOND_CHANCE and abs(self.size) > NEGLIGIBLE * self.se
 
 
 def shift_between(sample: Sample, estimate: Estimate, other: Estimate) -> Movement:

@@ -36,7 +36,6 @@ from causalang.stats.bootstrap import percentile_interval
 from causalang.stats.glm import too_large
 from causalang.stats.intervals import p_value
 from causalang.stats.margins import Margins, symmetric
-from causalang.stats.sandwich import FEW_CLUSTERS
 
 
 @dataclass(frozen=True)
@@ -194,12 +193,6 @@ def _with_interval(
         return Inference(
             task, sample, estimate, parts, 0.0, unknown._replace(p=interval.p), clusters
         )
-    if clusters and clusters < FEW_CLUSTERS and not interval.is_repaired:
-        warning = Message(
-            "There are only {clusters} clusters. With so few, the interval may be too narrow.",
-            clusters=clusters,
-        )
-        estimate.warnings.append(warning)
     return Inference(task, sample, estimate, parts, se, interval, clusters)
 
 

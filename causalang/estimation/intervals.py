@@ -8,12 +8,13 @@ import numpy as np
 
 from causalang.dsl import tree
 from causalang.estimation.arm_errors import Arms
+from causalang.estimation.checks import NEGLIGIBLE
 from causalang.estimation.models import covariance
 from causalang.estimation.moments import PartEstimate, joint_influence
-from causalang.estimation.plan import Estimate, Plan
+from causalang.estimation.plan import Allowance, Estimate, Plan
 from causalang.estimation.sample import Sample
 from causalang.estimation.smooth import CurveOptions
-from causalang.estimation.tails import cluster_sway, skew_of_means, skew_of_variance
+from causalang.estimation.tails import cluster_sway, skew_of_dose, skew_of_means, skew_of_variance
 from causalang.estimation.tasks import Task
 from causalang.expr.batched import as_array, as_float, larger, smaller
 from causalang.expr.evaluate import evaluate, leaves
@@ -30,11 +31,11 @@ from causalang.stats.margins import (
 )
 from causalang.stats.sandwich import NEGLIGIBLE_WIDENING, for_uneven
 
-_NEGLIGIBLE = 0.5  # of a standard error, in an interval's end
 _RANGES = {"P": (0.0, 1.0), "Var": (0.0, inf), "Corr": (-1.0, 1.0)}
-_LONG_TAIL = Message(
+LONG_TAIL = Message(
     "widened towards a long tail, of which these rows show only a part; it errs on the wide side"
 )
+UNEVEN_CLUSTERS = Message("widened, since the clusters are few or uneven")
 _RARE = Message("one of the outcomes is rare, so each arm has Wilson's score interval")
 
 
@@ -51,14 +52,26 @@ class Interval(NamedTuple):
     is_long_tailed: bool = False
 
 
-class _Choice(NamedTuple):
+class Choice(NamedTuple):
     """Margins, why they would replace the textbook's, and how far an end must move for that."""
 
     margins: Margins
     df: float
     reason: Message | None = None
-    negligible: float = _NEGLIGIBLE
+    negligible: float = NEGLIGIBLE
     null: float = 0.0
+
+    def ends(self, level: float) -> tuple[float, float]:
+        return self.margins.ends(critical_value(level, self.df))
+
+    def distance_from(self, others: tuple[float, float], level: float) -> float:
+        """How far it moves an end of another interval."""
+        low, high = self.ends(level)
+        return larger(abs(low - others[0]), abs(high - others[1]))
+
+    @property
+    def p(self) -> float:
+        return p_value(self.margins.distance_to(self.null), self.df)
 
 
 def interval_of(
@@ -74,10 +87,11 @@ def interval_of(
     value = as_float(estimate.value)
     usual, (least, most) = symmetric(value, se), _possible(task, sample, value)
     choice = _choose(task, sample, estimate, se, df, parts)
+    if estimate.allowance:
+        choice = _allowing(estimate.allowance, choice, se, level)
     low, high = usual.ends(critical_value(level, df))
     p = p_value((value - choice.null) / se, df) if se else float(value == choice.null)
-    ends = choice.margins.ends(critical_value(level, choice.df))
-    moved = larger(abs(ends[0] - low), abs(ends[1] - high))
+    moved = choice.distance_from((low, high), level)
     is_impossible = moved > 0 and (low < least or high > most)
     is_repaired = is_impossible or moved > choice.negligible * se
     if estimate.interval:
@@ -87,12 +101,18 @@ def interval_of(
         choice = choice._replace(margins=symmetric(middle, reach))
     else:
         if is_repaired:
-            (low, high), p = ends, p_value(choice.margins.distance_to(choice.null), choice.df)
+            (low, high), p = choice.ends(level), choice.p
             estimate.details += [(Message("Interval"), choice.reason)] if choice.reason else []
         low, high = larger(low, least), smaller(high, most)
     p = p if estimate.p is None else estimate.p
     numbers = as_float(low), as_float(high), as_float(p), as_float(choice.df if is_repaired else df)
-    return Interval(*numbers, choice.margins, choice.null, is_repaired, choice.reason is _LONG_TAIL)
+    return Interval(*numbers, choice.margins, choice.null, is_repaired, choice.reason is LONG_TAIL)
+
+
+def _allowing(allowance: Allowance, choice: Choice, se: float, level: float) -> Choice:
+    reason, widen, negligible, df = allowance
+    other = Choice(widen(choice.margins), min(df, choice.df), reason, 0, choice.null)
+    return other if other.distance_from(choice.ends(level), level) > negligible * se else choice
 
 
 def _choose(
@@ -102,89 +122,93 @@ def _choose(
     se: float,
     df: float,
     parts: Sequence[tuple[PartEstimate, Margins]],
-) -> _Choice:
+) -> Choice:
     value, plan = as_float(estimate.value), task.plan
     if task.arithmetic:
         own = [margins for part, margins in parts if part.estimate.interval]
         is_bounded = all(isfinite(sum(margins.at(1))) for margins in own)
-        usual = _Choice(symmetric(value, se if is_bounded else inf), df)
+        usual = Choice(symmetric(value, se if is_bounded else inf), df)
         choice = _of_arithmetic(task.arithmetic, sample, parts, df) or usual
         return choice._replace(negligible=0) if own else choice
     if plan and isinstance(plan.options, CurveOptions):  # the arms' totals say little of one point
-        return _Choice(symmetric(value, se), df)
+        return Choice(symmetric(value, se), df)
     if plan and sample.reader.arms and not plan.estimand.numeric:
-        return _of_arms(Arms(plan, sample), estimate, se, df)
+        return of_arms(plan, sample, estimate, se, df)
     is_mean = not (plan or task.parts)
     if task.kind == "Var" and value > 0:
         skewness = skew_of_variance(sample, estimate, se)
-        return _with_tail(estimate, se, df, skewness) or _Choice(on_log_scale(value, se), df)
+        return _with_tail(estimate, se, df, skewness) or Choice(on_log_scale(value, se), df)
     if task.kind == "Corr" and abs(value) < 1:
-        return _Choice(on_fisher_scale(value, se), df)
-    choice = _Choice(symmetric(value, se), df)
-    if sample.reader.cluster and (is_mean or (plan and _is_slope(plan))):
+        return Choice(on_fisher_scale(value, se), df)
+    choice = Choice(symmetric(value, se), df)
+    if sample.reader.cluster and not (plan and plan.options.indices):  # a design has its own rule
         choice, se = _with_uneven_clusters(plan, sample, value, se, df)
         df = choice.df
     if _possible(task, sample, value) != (0, 1):
-        skewness = (
-            is_mean and task.kind == "E" and skew_of_means(sample, estimate, se, ["everyone"])
-        )
+        skewness = 0.0
+        if is_mean and task.kind == "E":
+            skewness = skew_of_means(sample, estimate, se, ["everyone"])
+        elif plan and plan.estimand.numeric and plan.estimand.is_contrast:
+            skewness = skew_of_dose(plan, sample)
         return _with_tail(estimate, se, df, skewness) or choice
     is_plain = is_mean and not (sample.reader.cluster or sample.reader.scale)
     if is_plain:
-        return _Choice(wilson(value, sample.n), inf, negligible=0)
+        return Choice(wilson(value, sample.n), inf, negligible=0)
     n = value * (1 - value) / se**2 if se and 0 < value < 1 else min(df + 1, sample.n)
-    return _Choice(wilson(value, n), df, choice.reason, choice.negligible)
-
-
-def _is_slope(plan: Plan) -> bool:
-    """Whether it is one in a variable given to whole clusters. A design has its own rule."""
-    return bool(plan.assigned_by_group and plan.estimand.is_contrast and not plan.options.indices)
+    return Choice(wilson(value, n), df, choice.reason, choice.negligible)
 
 
 def _with_uneven_clusters(
     plan: Plan | None, sample: Sample, value: float, se: float, df: float
-) -> tuple[_Choice, float]:
+) -> tuple[Choice, float]:
     """With the error that it stands for."""
-    factor, effective = for_uneven(cluster_sway(sample, plan.assigned_by_group if plan else None))
-    reason = Message("widened, since the clusters are few or uneven")
+    varied = None
+    if plan and plan.estimand.is_contrast:
+        varied = plan.assigned_by_group or (*plan.options.instruments, plan.estimand.treatment)[0]
+    factor, effective = for_uneven(cluster_sway(sample, varied))
     margins = symmetric(value, se * factor)
-    return _Choice(margins, min(df, effective), reason, NEGLIGIBLE_WIDENING), se * factor
+    return Choice(margins, min(df, effective), UNEVEN_CLUSTERS, NEGLIGIBLE_WIDENING), se * factor
 
 
-def _with_tail(estimate: Estimate, se: float, df: float, skewness: float) -> _Choice | None:
+def _with_tail(estimate: Estimate, se: float, df: float, skewness: float) -> Choice | None:
     """Where the rows may have missed the rare values that would move it."""
     if not skewness:
         return None
-    return _Choice(long_tailed(estimate.value, se, skewness), df, _LONG_TAIL, NEGLIGIBLE_WIDENING)
+    return Choice(long_tailed(estimate.value, se, skewness), df, LONG_TAIL, NEGLIGIBLE_WIDENING)
 
 
-def _of_arms(arms: Arms, estimate: Estimate, se: float, df: float) -> _Choice:
-    plan, sample, value = arms.plan, arms.sample, as_float(estimate.value)
-    choice = _Choice(symmetric(value, se), df)
-    if plan.options.instruments and _is_slope(plan):
-        return _with_uneven_clusters(plan, sample, value, se, df)[0]
+def of_arms(plan: Plan, sample: Sample, estimate: Estimate, se: float, df: float) -> Choice:
+    arms, value = Arms(plan, sample), as_float(estimate.value)
+    choice = Choice(symmetric(value, se), df)
     if sample.reader.cluster and not plan.options.indices:  # a panel has its own rule
-        se, df = arms.with_few_clusters(se, df)
-        reason = Message("widened, since the clusters of an arm are few or uneven")
-        choice = _Choice(symmetric(value, se), df, reason, NEGLIGIBLE_WIDENING)
+        if not plan.options.instruments and (whole := arms.with_few_clusters(se, df)):
+            se, df = whole
+            reason = Message("widened, since the clusters of an arm are few or uneven")
+            choice = Choice(symmetric(value, se), df, reason, NEGLIGIBLE_WIDENING)
+        else:
+            choice, se = _with_uneven_clusters(plan, sample, value, se, df)
+            df = choice.df
     compares_means = not (plan.method.only_when_named or plan.estimand.mediators)
     if not compares_means or plan.estimand.kind == "other" or not sample.reader.outcomes:
         return choice
     if levels := _two_values(sample):
         margins = arms.by_events(value, se, levels)
         gaps = as_array(margins.at(2)) - as_array(choice.margins.at(2))
-        if sample.reader.cluster and np.abs(gaps).max() < _NEGLIGIBLE * se:
+        if sample.reader.cluster and np.abs(gaps).max() < NEGLIGIBLE * se:
             return choice
-        return _Choice(margins, df, _RARE)
+        return Choice(margins, df, _RARE)
     if not plan.censoring and (borrowed := arms.by_borrowing(estimate, se)):
         reason = Message(
             "widened, since the arm {arm} is too small to show the long tail that the other has; "
             "it errs on the wide side",
             arm=plan.estimand.arm_name(borrowed[1]),
         )
-        return _Choice(borrowed[0], df, reason, NEGLIGIBLE_WIDENING)
+        return Choice(borrowed[0], df, reason, NEGLIGIBLE_WIDENING)
     skewness = skew_of_means(sample, estimate, se, plan.estimand.signs)
-    return _with_tail(estimate, se, df, skewness) or choice
+    choice = _with_tail(estimate, se, df, skewness) or choice
+    if not plan.censoring and (grown := arms.by_growth(estimate, se, choice.margins)):
+        return Choice(grown, df, LONG_TAIL, NEGLIGIBLE_WIDENING)
+    return choice
 
 
 def _two_values(sample: Sample) -> tuple[float, float] | None:
@@ -231,7 +255,7 @@ class _Term(NamedTuple):
 
 def _of_arithmetic(
     quantity: Arithmetic, sample: Sample, parts: Sequence[tuple[PartEstimate, Margins]], df: float
-) -> _Choice | None:
+) -> Choice | None:
     """From the parts' own margins, where it only adds, subtracts, divides and scales them."""
     spread, unit = np.ones((1, 1)), np.eye(len(parts))
     if len(parts) > 1:
@@ -292,10 +316,10 @@ def _of_arithmetic(
     if (whole := term(quantity.source)) is None:
         return None
     if not ratios:
-        return _Choice(whole.margins, df, Message("made from those of its parts, so not symmetric"))
+        return Choice(whole.margins, df, Message("made from those of its parts, so not symmetric"))
     is_bounded = isfinite(sum(whole.margins.at(2)))
     reason = None if is_bounded else Message("a divisor may be 0, so the ratio may be of any size")
-    return _Choice(whole.margins, df, reason, 0, float(not ratios.get(quantity.source, True)))
+    return Choice(whole.margins, df, reason, 0, float(not ratios.get(quantity.source, True)))
 
 
 def _kept_positive(quantity: Simple, part: PartEstimate, margins: Margins) -> Margins:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from math import inf
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from causalang.expr.contrasts import Level
 from causalang.expr.quantities import variables_in
 from causalang.graph.store import Graph
 from causalang.messages import Message, Prose
+from causalang.stats.margins import Margins
 
 Detail = tuple[Message, Prose]
 """A labelled line of a report."""
@@ -362,6 +364,16 @@ class Plan(Generic[OwnOptions]):
         return Message("{subject}: {reason}", subject=subject, reason=self.reason)
 
 
+class Allowance(NamedTuple):
+    """What a method knows that its error leaves out. It is made where it moves an end of the
+    interval by more than a `negligible` share of that error."""
+
+    reason: Message
+    widen: Callable[[Margins], Margins]
+    negligible: float
+    df: float = inf
+
+
 @dataclass
 class Estimate:
     """A number, with either its `influence` or its `se`.
@@ -379,6 +391,7 @@ class Estimate:
     df: float | None = None  # of the t interval; else n - k, or the clusters less one
     interval: tuple[float, float] | None = None  # takes the place of the t interval
     p: float | None = None  # takes the place of the t test
+    allowance: Allowance | None = None
 
     label: str = ""  # takes the place of the estimand's name, such as LATE
     among: tuple[tree.Expr, ...] = ()  # the units that it is about, if fewer than were asked for

@@ -18,8 +18,9 @@ from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
 from causalang.estimation.sample import cluster_keys
+from causalang.estimation.tails import is_skewed, shape_of
 from causalang.estimation.units import Suspect, widest
-from causalang.expr.batched import as_array, as_float, larger
+from causalang.expr.batched import as_array, as_float, larger, sqrt
 from causalang.messages import Message
 from causalang.messages.names import first_few
 from causalang.stats.codes import codes_of
@@ -33,6 +34,7 @@ from causalang.stats.glm import (
     products,
     too_large,
 )
+from causalang.stats.power_sums import Shape
 from causalang.stats.sandwich import cluster_sums, for_uneven, sandwich, squared_influence
 
 _PERFECT = 1e-24  # of the total sum of squares: what is left is rounding
@@ -56,7 +58,9 @@ class Regression(NamedTuple):
     clusters: int | None
     f: float | None  # tests that every slope is 0, by the same kind of errors
     cluster: str | None
-    widening: list[tuple[float, float]] | None  # of each interval, where the clusters were found
+    widening: list[tuple[float, float]] | None  # of each interval, where there are clusters
+    noise: Shape | None  # of the residuals, where they are skewed
+    levers: np.ndarray | None  # and then how far a residual of 1 moves each coefficient
 
     @property
     def r2(self) -> float | None:
@@ -104,12 +108,15 @@ def fit_formula(
         _refuse_collinear(model.information, n, coefficients)
     fitted, df = model.mean(matrix), np.inf if is_logit else n - width
     groups = codes_of(block[cluster]) if cluster else None
-    errors = f = widening = None
+    errors = f = widening = noise = kept_levers = None
     if n > width:
         sizes = np.abs(back).max(axis=1)  # kept out of the square, which could overflow
         units = back / sizes[:, None]
         if se == "robust":
             levers = (units @ model.inverse @ matrix.T).T
+            if not is_logit and residual > _PERFECT * total:
+                noise = shape_of((outcome - fitted) / sqrt(residual), counts)
+                noise, kept_levers = (noise, levers * sizes) if is_skewed(noise) else (None, None)
             levers *= (counts / block.frequencies)[:, None]  # a sampling weight counts squared
             influence = levers * (outcome - fitted)[:, None]
             if (
@@ -118,6 +125,7 @@ def fit_formula(
                 and (cluster := _found(suspects, coefficients, influence, block))
             ):
                 groups = codes_of(cluster_keys(block, cluster))
+            if groups is not None:
                 sums = cluster_sums(levers, block.frequencies, groups).by_cluster()
                 apart = cluster_sums(levers**2, block.frequencies, groups).by_cluster()
                 widening = [for_uneven(sway) for sway in (apart + sums**2).T]
@@ -149,6 +157,8 @@ def fit_formula(
         f,
         cluster,
         widening,
+        noise,
+        kept_levers,
     )
 
 

@@ -6,13 +6,14 @@ The rules are those of `estimate`, except that the formula is fitted as written,
 from dataclasses import replace
 
 from causalang.data.formula import Coefficient, ModelFormula
+from causalang.data.table import DataTable
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
 from causalang.estimation import censoring
 from causalang.estimation.estimands import Estimand
 from causalang.estimation.methods import METHODS
 from causalang.estimation.missing import losses
-from causalang.estimation.plan import Options, Plan, Request
+from causalang.estimation.plan import CommonOptions, Options, Plan, Request
 from causalang.estimation.sample import Sample
 from causalang.estimation.selection import check_keep
 from causalang.expr.quantities import Effect
@@ -20,11 +21,14 @@ from causalang.messages import Message
 from causalang.messages.names import format_name
 
 
-def refusal_for(
-    request: Request, formula: ModelFormula, coefficient: Coefficient, variable: str, is_total: bool
-) -> CausalError | None:
-    """What `estimate` would say of these rows, for the effect of the coefficient's variable."""
-    table, missing = request.table, request.common.missing
+def plan_for(
+    table: DataTable,
+    formula: ModelFormula,
+    coefficient: Coefficient,
+    variable: str,
+    common: CommonOptions,
+) -> Plan:
+    """The effect that a coefficient of this variable would be."""
     column = table.column(variable)
     is_binary = column.kind == "binary" and len(column.levels) == 2
     levels = coefficient.contrast or (column.levels[::-1] if is_binary else None)
@@ -35,7 +39,16 @@ def refusal_for(
     arms = ((variable, treated),), ((variable, control),)
     estimand = Estimand("ATE", formula.outcome, *arms, effect, numeric=not levels)
     others = tuple(name for name in formula.regressors if name != variable)
-    plan = Plan(estimand, METHODS["regression"], Options(), request.common, others)
+    return Plan(estimand, METHODS["regression"], Options(), common, others)
+
+
+def refusal_for(
+    request: Request, formula: ModelFormula, coefficient: Coefficient, variable: str, is_total: bool
+) -> CausalError | None:
+    """What `estimate` would say of these rows, for the effect of the coefficient's variable."""
+    table, missing = request.table, request.common.missing
+    plan = plan_for(table, formula, coefficient, variable, request.common)
+    estimand = plan.estimand
     if missing != "drop" and (markers := censoring.loss_markers(request, estimand)):
         account = censoring.with_markers(request, plan, markers).censoring
         plan = replace(plan, censoring=account and account._replace(causes=()))

@@ -1,4 +1,4 @@
-"""The units of a table that has many rows for each, for a plain mean or a regression.
+"""The units of a table that has many rows for each, for a plain mean, a regression or a test.
 
 Any cause of the outcome makes the rows of its groups alike, so that alone shows no units. A column
 is suspected where some variable was given to its groups whole, as a treatment is in `clusters`, or
@@ -8,6 +8,7 @@ where it is named as an identifier. It is taken if it then widens the error, bey
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from math import sqrt
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -26,6 +27,8 @@ from causalang.expr.coding import keys_of
 from causalang.expr.quantities import variables_in
 from causalang.graph.store import Graph
 from causalang.stats import distributions
+from causalang.stats.clustered_independence import Residuals
+from causalang.stats.observations import Observations
 from causalang.stats.sandwich import FEW_CLUSTERS, ClusterSums, cluster_sums
 
 _IDENTIFIER = re.compile(r"(?:^|[^A-Za-z])(?i:u?id|userid)$|[a-z](?:Id|ID)$|编号$")
@@ -139,3 +142,37 @@ def _residual_sums(
         return cluster_sums(gaps, rows.counts, cluster_keys(rows.block, column))
 
     return sample.sum(sums)
+
+
+class GroupedRows:
+    """The groups that some complete rows may come in, for tests of independence on them."""
+
+    def __init__(
+        self, table: DataTable, data: Observations, found: Sequence[Suspect], named: str | None
+    ) -> None:
+        columns = [named] if named else [suspect.column for suspect in found]
+        block = table.read(dict.fromkeys([*data.names, *columns]))
+        block = block.take(block.complete(data.names))
+        self._data, self._suspects, self._named = data, found, named
+        self._groups = {name: cluster_keys(block, name) for name in columns}
+        self._alike_in = cache(self._suspects_of)
+
+    def test(self, x: str, y: str, given: Sequence[str]) -> tuple[str, float] | None:
+        """The cluster and the p-value by it. Rows count for less only if alike in x and in y."""
+        among = [] if self._named else sorted(self._alike_in(x) & self._alike_in(y))
+        if not (self._named or among):
+            return None
+        residuals = Residuals.of(self._data, x, y, given)
+        inflations: dict[str, float] = {}
+        for suspect in (self._suspects[i] for i in among):
+            both = residuals.apart(self._groups[suspect.column], self._data.weights)
+            ratio = min(suspect.inflation(sums, range(len(sums.apart))) for sums in both)
+            inflations[suspect.column] = max(ratio, inflations.get(suspect.column, 0))
+        cluster = self._named or widest(inflations)
+        return (cluster, residuals.p_value(self._groups[cluster])) if cluster else None
+
+    def _suspects_of(self, name: str) -> set[int]:
+        columns, weights = self._data.terms(name).T, self._data.weights
+        sums = {key: cluster_sums(columns, weights, groups) for key, groups in self._groups.items()}
+        among = range(columns.shape[1])
+        return {i for i, s in enumerate(self._suspects) if s.inflation(sums[s.column], among)}

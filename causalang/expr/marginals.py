@@ -73,13 +73,15 @@ class DivisorCell(NamedTuple):
 class Evaluation(NamedTuple):
     """`values` has an axis for each free variable, and `slopes` are those of their weighted sum.
     `empty` are cells that are needed but are 0, and with any of those the values mean nothing.
-    `sparsest` is the least of the needed cells that are conditioned on."""
+    `sparsest` is the least of the needed cells that are conditioned on. `within` has, for each
+    marginal that is conditioned on, the part of the slopes that comes from the ratios over it."""
 
     axes: Axes
     values: np.ndarray
     slopes: dict[Marginal, np.ndarray]
     empty: list[DivisorCell]
     sparsest: DivisorCell | None
+    within: dict[Marginal, dict[Marginal, np.ndarray]]
 
 
 def marginals_of(formula: Formula) -> list[Marginal]:
@@ -119,7 +121,11 @@ def evaluate_formula(
     observed = (cell for cell in cells if isinstance(cell.divisor, Marginal))
     sparsest = min(observed, key=lambda cell: cell.size, default=None)
     empty = [cell for cell in cells if cell.size == 0]
-    return Evaluation(axes, values, evaluator.slopes, empty, sparsest)
+    slopes = {marginal: np.zeros(np.shape(table)) for marginal, table in tables.items()}
+    for own in evaluator.within.values():
+        for marginal, slope in own.items():
+            slopes[marginal] += slope
+    return Evaluation(axes, values, slopes, empty, sparsest, evaluator.within)
 
 
 class _Node(NamedTuple):
@@ -140,7 +146,7 @@ class _Node(NamedTuple):
 class _Evaluator:
     def __init__(self, levels: LevelsByName, tables: Mapping[Marginal, np.ndarray]) -> None:
         self.levels, self.tables = levels, tables
-        self.slopes = {marginal: np.zeros(np.shape(table)) for marginal, table in tables.items()}
+        self.within: dict[Marginal, dict[Marginal, np.ndarray]] = {}
         self.least_cells: list[DivisorCell] = []
 
     def node(self, formula: Formula) -> _Node:
@@ -148,9 +154,8 @@ class _Evaluator:
         match formula:
             case Probability() | Mean():
                 numerator, denominator = _as_ratio(formula)
-                return self._quotient(
-                    axes, self._table(numerator), self._table(denominator), denominator
-                )
+                top, bottom = (self._table(m, denominator) for m in (numerator, denominator))
+                return self._quotient(axes, top, bottom, denominator)
             case ValueOf(expression):
                 return _Node(axes, self._values(expression, axes), lambda slope: None)
             case Sum(_, Product(factors, ())) | Product(factors, ()):
@@ -170,9 +175,10 @@ class _Evaluator:
                 return _Node(axes, root, lambda s: inner.back(s / np.where(root, 2 * root, np.inf)))
         raise AssertionError(formula)
 
-    def _table(self, marginal: Marginal) -> _Node:
+    def _table(self, marginal: Marginal, divisor: Marginal) -> _Node:
         def back(slope: np.ndarray) -> None:
-            self.slopes[marginal] += slope
+            own = self.within.setdefault(divisor, {})
+            own[marginal] = own.get(marginal, np.zeros(np.shape(self.tables[marginal]))) + slope
 
         return _Node(
             _among(marginal.axes, self.levels), np.asarray(self.tables[marginal], float), back

@@ -1,5 +1,6 @@
 """`test`: the independencies that the graph implies, held against the data."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from causalang.dsl.blocks import Block, Outline, Table, Text
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
 from causalang.dsl.results import Result
+from causalang.estimation.units import GroupedRows, suspects
 from causalang.graph.independencies import Independence, observed, testable, untied_pairs
 from causalang.graph.separation import separated
 from causalang.graph.store import Edge, Graph
@@ -62,12 +64,14 @@ class _Finding(NamedTuple):
     n: int
     p: float | None  # corrected for the number of tests
     rejected: bool
+    cluster: str | None
 
     def row(self) -> dict[str, object]:
         claim = {"x": self.claim.x, "y": self.claim.y, "given": sorted(self.claim.given)}
         verdict = {"p": self.p, "rejected": self.rejected, "raw_p": self.evidence.p}
         _, size, test, sparse = self.evidence
-        return claim | verdict | {"size": size, "test": test, "sparse": sparse, "n": self.n}
+        found = {"size": size, "test": test, "sparse": sparse, "n": self.n}
+        return claim | verdict | found | ({"cluster": self.cluster} if self.cluster else {})
 
 
 @question(
@@ -86,6 +90,14 @@ class _Finding(NamedTuple):
         ),
         Option("limit", kinds.whole_number(1), Message("How many tests to print; 100 by default.")),
         DROP_MISSING,
+        Option(
+            "cluster",
+            kinds.COLUMN_OR_NONE,
+            Message(
+                "The groups within which rows are not independent, or {} for none. By default, "
+                "units that have many rows."
+            ),
+        ),
     ],
     details=Message(
         "`test` alone takes all the implied independencies, with Holm's correction for their "
@@ -104,18 +116,19 @@ def run_tests(
     alpha: float = 0.05,
     limit: int = 100,
     missing: str | None = None,
+    cluster: str | None = None,
 ) -> Result:
     graph = session.model.sample_graph
     unweighted_table(session, "test")
     claims = [_written_claim(graph, pair, given)] if pair or given is not None else _implied(graph)
-    findings = _findings(session, claims, alpha, missing)
+    findings = _findings(session, claims, alpha, missing, cluster)
     rejected = sorted((f for f in findings if f.rejected), key=_strongest_first)
 
     def retest(other: Graph) -> int:
         """How many rejections another graph would get, where that is quick to tell."""
         if len(claims) > _MOST_RETESTED:
             return 0
-        return sum(f.rejected for f in _findings(session, _implied(other), alpha, "drop"))
+        return sum(f.rejected for f in _findings(session, _implied(other), alpha, "drop", cluster))
 
     verdict = list(
         _one_verdict(graph, findings[0])
@@ -128,6 +141,8 @@ def run_tests(
         if findings and not pair:
             yield from _table(findings, limit)
         yield from verdict[1:]
+        for name, n in Counter(f.cluster for f in findings if f.cluster).items():
+            yield Text(_clustered(name, n, bool(cluster)), "note")
         if any(f.evidence.test != CHI_SQUARED and f.claim.given for f in rejected):
             yield Text(
                 Message(
@@ -151,13 +166,26 @@ def run_tests(
         used = {finding.evidence.test for finding in findings}
         points = [text for test, text in _ASSUMPTIONS.items() if test in used]
         points.append(
-            Message(
+            Message("Clusters are taken as independent, and each variable as measured exactly.")
+            if any(finding.cluster for finding in findings)
+            else Message(
                 "The rows are taken as independent draws, and each variable as measured exactly."
             )
         )
         yield Outline(Message("What this rests on:"), [Outline(point) for point in points])
 
     return Result([f.row() for f in findings], report, explain=explain, operand=not rejected)
+
+
+def _clustered(name: str, n: int, is_named: bool) -> Message:
+    if is_named:
+        return Message("p allows for the clusters of {name:name}.", name=name)
+    return Message(
+        "Rows with the same {name:name} are alike, and p allows for that in {n:# test|# tests}; "
+        "`cluster = {{}}` turns that off.",
+        name=name,
+        n=n,
+    )
 
 
 def _written_claim(graph: Graph, pair: Sequence[str], given: frozenset[str] | None) -> Independence:
@@ -185,31 +213,42 @@ def _implied(graph: Graph) -> list[Independence]:
 
 
 def _findings(
-    session: Session, claims: Sequence[Independence], alpha: float, missing: str | None
+    session: Session,
+    claims: Sequence[Independence],
+    alpha: float,
+    missing: str | None,
+    cluster: str | None,
 ) -> list[_Finding]:
     table, model = unweighted_table(session, "test"), session.model
     fixed = held_constant(table, model.filters)
     names = {name for x, y, given in claims for name in (x, y, *given)} - fixed
     patchy = {column.name for column in table.columns(sorted(names)) if column.missing}
-    testers: dict[frozenset[str], Tester] = {}
-    tested = []
+    found = []
+    if cluster is None:
+        found = suspects(table, model.graph, {*names, *model.graph}, set(), sorted(names))
+    testers: dict[frozenset[str], tuple[Tester, GroupedRows | None]] = {}
+    tested: list[tuple[Evidence, int, str | None]] = []
     for x, y, given in track(claims, len(claims), "test"):
         if x in fixed or y in fixed:
-            tested.append((UNTESTABLE, table.size))
+            tested.append((UNTESTABLE, table.size, None))
             continue
         # Each test has all the rows that hold its own variables.
         gaps = (given | {x, y}) & patchy
         if gaps not in testers:
             testers = {key: tester for key, tester in testers.items() if len(key) < 2}
-            testers[gaps] = Tester(
-                complete_rows(table, (names - patchy) | gaps, model.types, bool(missing))
-            )
-        tested.append((testers[gaps].test(x, y, sorted(given - fixed)), testers[gaps].data.n))
-    corrected = iter(holm([evidence.p for evidence, _ in tested if evidence.p is not None]))
+            data = complete_rows(table, (names - patchy) | gaps, model.types, bool(missing))
+            groups = GroupedRows(table, data, found, cluster) if cluster or found else None
+            testers[gaps] = Tester(data), groups
+        (tester, groups), held = testers[gaps], sorted(given - fixed)
+        evidence, column = tester.test(x, y, held), None
+        if groups and evidence.p is not None and (clustered := groups.test(x, y, held)):
+            column, evidence = clustered[0], evidence._replace(p=max(evidence.p, clustered[1]))
+        tested.append((evidence, tester.data.n, column))
+    corrected = iter(holm([evidence.p for evidence, *_ in tested if evidence.p is not None]))
     findings = []
-    for claim, (evidence, n) in zip(claims, tested, strict=True):
+    for claim, (evidence, n, column) in zip(claims, tested, strict=True):
         p = None if evidence.p is None else next(corrected)
-        findings.append(_Finding(claim, evidence, n, p, p is not None and p < alpha))
+        findings.append(_Finding(claim, evidence, n, p, p is not None and p < alpha, column))
     return findings
 
 
@@ -348,7 +387,7 @@ def _likeliest_missing(
 
 def _table(findings: Sequence[_Finding], limit: int) -> Iterator[Block]:
     def row(finding: _Finding) -> list[object]:
-        (x, y, given), evidence, _, p, rejected = finding
+        (x, y, given), evidence, _, p, rejected, _ = finding
         marks = [Message("rejected")] * rejected + [Message("too sparse")] * evidence.sparse
         size = None if evidence.size is None else round(evidence.size, 3)
         shown = "" if p is None else "< 0.0001" if p < 1e-4 else f"{p:.2g}"

@@ -1,12 +1,13 @@
 """`regress`: the coefficients with the graph's marks and the true effects, and its chart."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from causalang.data.block import MAX_MISSING_SHARE
-from causalang.data.formula import Coefficient, ModelFormula, read_formula
+from causalang.data.formula import INTERCEPT, Coefficient, ModelFormula, read_formula
 from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.blocks import Block, Details, Outline, Table, Text
@@ -17,6 +18,7 @@ from causalang.dsl.unparse import unparse
 from causalang.estimation.causal_marks import Mark, Marks
 from causalang.estimation.regress import Regression, fit_formula
 from causalang.estimation.regress_form import judged_by_form
+from causalang.estimation.regress_intervals import CoefficientInterval, intervals_of
 from causalang.estimation.regress_rows import refusal_for
 from causalang.estimation.units import Suspect, suspects
 from causalang.expr.batched import larger, uncertain
@@ -35,8 +37,6 @@ from causalang.messages.names import format_literal, format_name
 from causalang.messages.numbers import format_number
 from causalang.stats.codes import codes_of
 from causalang.stats.distributions import f_tail
-from causalang.stats.intervals import critical_value, p_value
-from causalang.stats.sandwich import FEW_CLUSTERS, NEGLIGIBLE_WIDENING
 from causalang.stdlib import symbols
 
 _MOST_REASONS = 20
@@ -138,7 +138,8 @@ def regress(
     )
     row_marks, misfit = judged_by_form(formula, table, family, fit.cluster, row_marks)
     doubts += misfit
-    rows = _rows(fit, options.level, row_marks)
+    intervals = list(intervals_of(fit, table, options.level))
+    rows = _rows(fit, intervals, row_marks)
     if table.origin is not None and options.family == "linear":
         for row, coefficient in zip(rows, fit.coefficients, strict=True):
             row["truth"] = _true_effect(session, formula, coefficient)
@@ -172,6 +173,7 @@ def regress(
     def report() -> Iterator[Block]:
         yield _table(rows, options, row_marks, has_intercept)
         yield from _summary(fit, table, options, latent, marks)
+        yield from _repair_notes(fit, intervals)
         yield from (Text(text, "warning") for text in doubts)
         if any(
             m and m.kind == "direct" and row.get("truth") is not None
@@ -246,21 +248,16 @@ def _judged_by_rows(
     return judged, list(reasons.values())
 
 
-def _rows(fit: Regression, level: float, marks: list[Mark | None]) -> list[_Row]:
+def _rows(
+    fit: Regression, intervals: list[CoefficientInterval], marks: list[Mark | None]
+) -> list[_Row]:
     known = np.full(len(fit.values), np.nan) if fit.errors is None else fit.errors
     errors = [None if np.isnan(se) else se for se in known.tolist()]
-    usual = critical_value(level, max(fit.df, 1))
     rows: list[_Row] = []
     for coefficient, value, se in zip(fit.coefficients, fit.values.tolist(), errors, strict=True):
+        low, high, p, _ = intervals[len(rows)]
         row: _Row = {"term": coefficient.label, "estimate": value, "se": se}
-        factor, df = fit.widening[len(rows)] if fit.widening else (1, fit.df)
-        reach = factor * critical_value(level, df) if fit.widening else usual
-        if not reach > usual + NEGLIGIBLE_WIDENING:
-            factor, df, reach = 1, fit.df, usual
-        ends = (value + k * se if se is not None and fit.total else None for k in (-reach, reach))
-        row["low"], row["high"] = ends
-        row["t"] = value / se if se else None
-        row["p"] = p_value(value / se / factor, df) if se else None
+        row |= {"low": low, "high": high, "t": value / se if se else None, "p": p}
         if marks:
             mark = marks[len(rows)]
             row["causal"] = mark and mark.causal
@@ -389,12 +386,20 @@ def _summary(
             latent=latent,
         )
         yield Text(text, "note")
-    if fit.clusters and fit.clusters < FEW_CLUSTERS and not fit.widening:
+
+
+def _repair_notes(fit: Regression, intervals: list[CoefficientInterval]) -> Iterator[Block]:
+    labels: dict[Message, list[Prose]] = {}
+    for (label, term, _), interval in zip(fit.coefficients, intervals, strict=True):
+        if interval.repair:
+            shown = Message("intercept") if term == INTERCEPT else label
+            labels.setdefault(interval.repair, []).append(shown)
+    for reason, terms in islice(labels.items(), _MOST_REASONS):
+        shown_terms = terms[:_MOST_REASONS] + ["..."] * (len(terms) > _MOST_REASONS)
         text = Message(
-            "With {clusters:# cluster|# clusters}, the errors may be too small.",
-            clusters=fit.clusters,
+            "Interval and p of {terms:list}: {reason}.", terms=shown_terms, reason=reason
         )
-        yield Text(text, "warning")
+        yield Text(text, "note")
 
 
 def _explain(fit: Regression, options: _Options, marks: Marks | None) -> Iterator[Block]:

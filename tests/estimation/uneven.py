@@ -13,6 +13,10 @@ ATE = "t -> y\nestimate ATE(t, y)"
 ADJUSTED = "x -> {t, y}; t -> y\nestimate ATE(t, y)"
 RATIO = "t -> y\nestimate E[y | do(t = 1)] / E[y | do(t = 0)]"
 PAIRED = "pair -> {t, y}; " + ATE
+FORMULA = ADJUSTED + " via formula"
+IV = "z -> t -> y; t <-> y\nestimate ATE(t, y) via iv"
+REGRESS = "regress(y ~ t)"
+TEST = "a -> b -> d; c -> d\ntest"
 _SPEND = 0.05 * np.exp(3 + 1.5**2 / 2)
 
 
@@ -98,6 +102,45 @@ def visits(rng):
     return pd.DataFrame({"t": t, "x": x, "visits": count, "y": y})
 
 
+def small_cells(rng, n=100, is_binary=False):
+    """Twelve cells, of which the rarest has one or two of 100 rows."""
+    x = rng.integers(6, size=n)
+    t = 1 * (rng.random(n) < 0.1 + 0.15 * x)
+    y = t * (1 + (x - 2.5) / 3) + x + rng.normal(size=n)
+    if is_binary:
+        y = 1 * (rng.random(n) < 0.2 + 0.2 * t + 0.05 * x)
+    return pd.DataFrame({"x": x, "t": t, "y": y})
+
+
+def middling_instrument(rng, n=1000, strength=0.12, confounding=2):
+    """The first stage's F is about 15."""
+    z, hidden = rng.normal(size=(2, n))
+    t = strength * z + hidden
+    return pd.DataFrame({"z": z, "t": t, "y": t + confounding * hidden + rng.normal(0, 0.5, n)})
+
+
+def sites(rng, count=12, spread=1):
+    """Each has both arms, and its own effect."""
+    site = np.arange(count).repeat(np.ceil(rng.lognormal(3, spread, count)).astype(int) + 2)
+    t, (level, effect) = rng.integers(2, size=len(site)), rng.normal(size=(2, count))[:, site]
+    y = level + t * (1 + effect / 2) + rng.normal(size=len(t))
+    return pd.DataFrame({"site": site, "t": t, "y": y})
+
+
+def skewed_dose(rng, n=300):
+    t = rng.lognormal(0, 1, n)
+    return pd.DataFrame({"t": t, "y": t + rng.lognormal(0, 1.5, n)})
+
+
+def histories(rng, count=100, likeness=1, effect=0):
+    """Of `a -> b -> d; c -> d`, with an `effect` of a on d. Each user has one value of a."""
+    user = np.arange(count).repeat(np.ceil(rng.lognormal(2.5, 0.5, count)).astype(int))
+    a, *own = rng.normal(size=(4, count))[:, user]
+    b, c, d = likeness * np.array(own) + rng.normal(size=(3, len(user)))
+    b += a
+    return pd.DataFrame({"user": user, "a": a, "b": b, "c": c, "d": d + b + c + effect * a})
+
+
 SCENARIOS = {
     "users with many rows": (users, ATE, 1),
     "users with very uneven rows": (partial(users, count=60, treated=30, spread=1.2), ATE, 1),
@@ -106,12 +149,22 @@ SCENARIOS = {
     "users, a plain mean": (users, "t -> y\nestimate E[y | t = 1]", 1),
     "a dose for each of 30 uneven villages": (doses_by_village, ATE + " with terms = {}", 1),
     "matches that are poor in the tails": (far_matches, ADJUSTED + " via matching", 1),
+    "12 uneven sites, each with both arms": (sites, ATE + " with cluster = site", 1),
+    "a formula with tiny cells": (small_cells, FORMULA, 1),
+    "a formula with tiny cells, 0/1 outcome": (partial(small_cells, is_binary=True), FORMULA, 0.2),
+    "an instrument with an F of about 15": (middling_instrument, IV, 1),
     "12 matched pairs": (partial(pairs, count=12), PAIRED, 1),
     "twins, with a confounder": (partial(pairs, confounding=1), "x -> {t, y}; " + PAIRED, 1),
     "revenue, a plain mean": (partial(revenue, n=1000, lift=1), "var y\nestimate E[y]", _SPEND),
     "revenue, a 5% holdout": (revenue, ATE, 0.2 * _SPEND),
     "revenue, a 5% trial that doubles it": (partial(revenue, share=0.05, lift=2), ATE, _SPEND),
     "revenue, even arms": (partial(revenue, share=0.5), ATE, 0.2 * _SPEND),
+    "revenue, even arms, quadrupled": (
+        partial(revenue, n=2000, share=0.5, lift=4),
+        ATE,
+        3 * _SPEND,
+    ),
+    "a skewed dose, and long-tailed noise": (skewed_dose, ATE + " with terms = {}", 1),
     "revenue, a lift over a holdout": (revenue, RATIO + " - 1", 0.2),
     "a long tail in one arm": (windfalls, ATE, 0.2 * np.exp(1 + 1.5**2 / 2)),
     "long-tailed costs, few treated": (costs, ADJUSTED, 2 * np.exp(0.72)),
@@ -139,5 +192,38 @@ SOUND = {  # and the words that show a repair
         "widened",
     ),
     "common events": (partial(events, n=400, share=0.3, chances=(0.2, 0.3)), ATE, "Wilson"),
+    "regress, a small arm and normal noise": (partial(plain, share=0.1), REGRESS, "Interval"),
+    "regress, an arm of 120 and exponential noise": (
+        partial(plain, share=0.3, noise="exponential"),
+        REGRESS,
+        "Interval",
+    ),
+    "regress, common events": (
+        partial(events, n=400, share=0.3, chances=(0.2, 0.3)),
+        REGRESS,
+        "Interval",
+    ),
+    "regress, a skewed dose and normal noise": (
+        lambda rng: skewed_dose(rng).assign(y=rng.normal(size=300)),
+        REGRESS,
+        "Interval",
+    ),
+    "even arms, and exponential noise": (
+        partial(plain, n=200, noise="exponential"),
+        ATE,
+        "widened",
+    ),
+    "a formula whose least cell has about 17 rows": (
+        partial(small_cells, n=1000),
+        FORMULA,
+        "widened",
+    ),
+    "an F of about 40, and no confounding": (
+        partial(middling_instrument, strength=0.2, confounding=0),
+        IV,
+        "Interval",
+    ),
+    "12 even sites": (partial(sites, spread=0), ATE + " with cluster = site", "widened"),
+    "test, users whose rows are not alike": (partial(histories, likeness=0), TEST, "allows"),
     "60 like villages": (partial(users, count=60, treated=30, spread=0.2), ATE, "widened"),
 }

@@ -241,7 +241,8 @@ def imputed_gap(plan: Plan[DidOptions], sample: Sample) -> Estimate:
     estimate.details += [_describe(plan, panel), *panel.details]
     estimate.details += [(Message("After treatment"), lapses)] if lapses else []
     estimate.details += [(Message("Controls"), controls)] if controls else []
-    estimate.warnings += _few_clusters(plan, gap)
+    estimate.details += _few_clusters(plan, gap)
+    estimate.warnings += _lone_cluster(plan, gap)
     if _suits_synth(panel) and estimate.warnings:
         estimate.warnings[0] = Message(
             "{warning} `via synth` is made for one treated unit.", warning=estimate.warnings[0]
@@ -460,7 +461,7 @@ def _describe(plan: Plan[DidOptions], panel: PanelData) -> Detail:
     )
 
 
-def _few_clusters(plan: Plan[DidOptions], gap: MeanGap) -> list[Message]:
+def _lone_cluster(plan: Plan[DidOptions], gap: MeanGap) -> list[Message]:
     by_unit = plan.common.cluster == plan.options.unit
     if math.isnan(gap.se):
         return [
@@ -470,31 +471,22 @@ def _few_clusters(plan: Plan[DidOptions], gap: MeanGap) -> list[Message]:
                 "With one treated cluster and so few rows, nothing shows how large the error is."
             )
         ]
-    if gap.spread_from != "both":
-        return [(_LONE_UNIT if by_unit else _LONE_CLUSTER)[gap.spread_from]]
-    warnings = []
-    if 0 < (n := gap.treated_clusters) < FEW_UNITS:
-        warnings.append(
-            Message(
-                "Only {n} units are treated: too few for a clustered error to be reliable.", n=n
-            )
-            if by_unit
-            else Message(
-                "Only {n} clusters are treated: too few for a clustered error to be reliable.", n=n
-            )
+    lone = _LONE_UNIT if by_unit else _LONE_CLUSTER
+    return [] if gap.spread_from == "both" else [lone[gap.spread_from]]
+
+
+def _few_clusters(plan: Plan[DidOptions], gap: MeanGap) -> list[Detail]:
+    sizes = {"treated": gap.treated_clusters, "untreated": gap.control_clusters}
+    if gap.spread_from != "both" or math.isnan(gap.se) or min(sizes.values()) >= FEW_UNITS:
+        return []
+    text = (
+        Message("allows for how few the units are: {treated:,} treated, {untreated:,} not", **sizes)
+        if plan.common.cluster == plan.options.unit
+        else Message(
+            "allows for how few the clusters are: {treated:,} treated, {untreated:,} not", **sizes
         )
-    if 0 < (n := gap.control_clusters) < FEW_UNITS:
-        warnings.append(
-            Message(
-                "Only {n} units are untreated: too few for a clustered error to be reliable.", n=n
-            )
-            if by_unit
-            else Message(
-                "Only {n} clusters are untreated: too few for a clustered error to be reliable.",
-                n=n,
-            )
-        )
-    return warnings
+    )
+    return [(Message("Interval"), text)]
 
 
 _LONE_UNIT = {

@@ -274,8 +274,11 @@ def _describe(
         "{found}, and the others say nothing of the effect", found=found
     )
     estimate.fields |= {"units": units, "changing_units": changing}
-    if min(effective, changing) < _FEW_CLUSTERS:
-        few = max(round(min(effective, changing)), 1)
+    few = max(round(min(effective, changing)), 1)
+    if 1 < few < _FEW_CLUSTERS and not math.isnan(estimate.se or 0):
+        text = Message("allows for resting on only about {few} clusters", few=few)
+        estimate.details.append((Message("Interval"), text))
+    elif few < _FEW_CLUSTERS:  # nothing shows how they vary
         estimate.warnings.append(
             Message(
                 "The answer rests on about {few:# cluster|# clusters}: too few for a reliable "

@@ -17,7 +17,8 @@ from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
 from causalang.estimation import formulas
 from causalang.estimation.estimands import EFFECTS_AND_MEANS
-from causalang.estimation.plan import Assumption, Estimate, Options, Plan, method
+from causalang.estimation.models import covariance
+from causalang.estimation.plan import Allowance, Assumption, Estimate, Options, Plan, method
 from causalang.estimation.sample import Rows, Sample, is_level
 from causalang.expr.coding import level_codes
 from causalang.expr.columns import Texts, numbers
@@ -37,12 +38,14 @@ from causalang.expr.notation import write, write_item
 from causalang.graph.store import Graph
 from causalang.messages import Message
 from causalang.messages.names import format_name
+from causalang.stats.margins import symmetric
+from causalang.stats.sandwich import NEGLIGIBLE_WIDENING
 
 MAX_LEVELS = 200
 """The most values that a numeric column may have and still be taken as discrete."""
 
 _WORTH_MERGING = 4096  # cells
-_FEW_ROWS = 5
+_SMALL_CELL = 30  # rows
 _MOST_RETRIES = 200
 
 
@@ -188,6 +191,18 @@ class Tabulation:
             total += slope.ravel()[self._places(marginal, rows)] * self._amounts(marginal, rows)
         return total
 
+    def spreads(
+        self, within: Mapping[Marginal, Mapping[Marginal, np.ndarray]], rows: Rows
+    ) -> dict[Marginal, np.ndarray]:
+        """For each cell of each divisor: its units, their squared weights and squared influence."""
+        found = {}
+        for divisor, slopes in within.items():
+            places, inside = self._places(divisor, rows), self._amounts(divisor, rows)
+            weights, size = rows.squared_counts, math.prod(divisor.shape(self.levels))
+            amounts = rows.block.frequencies, weights, weights * self.influence(slopes, rows) ** 2
+            found[divisor] = np.array([np.bincount(places, a * inside, size) for a in amounts])
+        return found
+
     def _places(self, marginal: Marginal, rows: Rows) -> np.ndarray:
         places, levels = np.zeros(len(rows), np.intp), self.levels
         for axis in filter(levels.__contains__, marginal.axes):
@@ -274,16 +289,43 @@ def plug_in(formula: Formula, events: Mapping[str, tree.Expr], sample: Sample) -
             size=cell.size,
             where=where,
         )
-        if cell.size < _FEW_ROWS:
-            estimate.warnings.append(
-                Message(
-                    "The formula rests on a cell of only {size:# row|# rows}, with {where}, so the "
-                    "interval may be too narrow.",
-                    size=cell.size,
-                    where=where,
-                )
-            )
+        if cell.size < _SMALL_CELL:
+            _allow_for_small_cells(estimate, cells, result, sample)
     return estimate
+
+
+def _allow_for_small_cells(
+    estimate: Estimate, cells: Tabulation, result: Evaluation, sample: Sample
+) -> None:
+    """A cell's own mean hides one unit's worth of its spread, and so all of it in a cell of one
+    row. That much is put back, from the spread within all the cells of the same table."""
+    within = {divisor: own for divisor, own in result.within.items() if divisor.axes}
+    if not within:
+        return
+    hidden, unsteady = 0.0, 0.0
+    for divisor, sums in sample.sum(partial(cells.spreads, within)).items():
+        sway = np.zeros(divisor.shape(cells.levels))  # how much a cell's spread counts
+        for marginal, slope in within[divisor].items():
+            axes = [axis for axis in marginal.axes if axis in cells.levels]
+            others = tuple(i for i, axis in enumerate(axes) if axis not in divisor.axes)
+            sway += np.square(slope).sum(others) * (marginal != divisor)
+        is_needed = (sway.ravel() > 0) & (sums[0] > 0)
+        units, weights, squares = sums[:, is_needed]
+        sway = sway.ravel()[is_needed] * weights / units
+        if not (df := (units - 1).sum()):
+            estimate.se = np.nan if is_needed.any() else estimate.se
+            continue
+        missed = sway * (squares / sway).sum() / df
+        hidden += missed.sum()
+        unsteady += missed.sum() ** 2 / df + ((squares + missed) / units) ** 2 @ (units - 0.5)
+    if hidden > 0 and estimate.se is None:
+        variance = covariance(sample, estimate.influence).se ** 2 + hidden
+        estimate.allowance = Allowance(
+            Message("widened, since some cells have too few rows to show all of their spread"),
+            lambda margins: margins.plus(symmetric(0, math.sqrt(hidden))),
+            NEGLIGIBLE_WIDENING,
+            max(variance**2 / unsteady, 1),
+        )
 
 
 def _over_usable(

@@ -13,10 +13,11 @@ from math import inf
 import numpy as np
 
 from causalang.dsl.errors import CausalError
-from causalang.estimation.checks import BEYOND_CHANCE
+from causalang.estimation.checks import BEYOND_CHANCE, NEGLIGIBLE
 from causalang.estimation.criteria import effect_name, excused, or_show_the_bias
 from causalang.estimation.models import at_level, covariance, design_for, fit, is_category
 from causalang.estimation.plan import (
+    Allowance,
     Assumption,
     ChosenTerms,
     Estimate,
@@ -27,7 +28,7 @@ from causalang.estimation.plan import (
 )
 from causalang.estimation.sample import Rows, Sample
 from causalang.estimation.terms import Target, choose_terms, column_target
-from causalang.expr.batched import as_float
+from causalang.expr.batched import as_array, as_float
 from causalang.graph import reasons
 from causalang.graph.instruments import Instruments
 from causalang.graph.separation import open_path
@@ -36,6 +37,7 @@ from causalang.messages import Message, Prose
 from causalang.messages.names import format_set
 from causalang.stats import distributions
 from causalang.stats.glm import invert
+from causalang.stats.margins import Margins, symmetric
 
 WEAK = 10.0  # the first-stage F below which the usual interval is replaced
 STRONG = 100.0  # and above which the robust interval would add nothing
@@ -311,19 +313,35 @@ def _judge(
     if strength < WEAK and ends:
         estimate.interval = low, high
         estimate.p = distributions.f_tail(count, df, reduced.statistic(np.zeros(1))[0] / count)
-        estimate.warnings.append(
-            Message(
-                "The instrument is weak ({found}), so the estimate and its standard error mislead. "
-                "The interval is Anderson-Rubin's, which holds however weak it is.",
-                found=found,
-            )
+        reason = Message(
+            "Anderson-Rubin's, since the instrument is weak: it holds even so, where the estimate "
+            "and its standard error mislead"
         )
+        estimate.details.append((Message("Interval"), reason))
     elif strength < WEAK:
         problem = Message(
             "the instruments are weak ({found}), and no single effect fits them all", found=found
         )
         advice = Message("name the one that you trust most, with `instrument`")
         estimate.refusals.append(CausalError("weak-instrument", problem, advice))
+    else:
+        estimate.allowance = _for_first_stage(reduced, slope, plan.estimand.dose_change)
+
+
+def _for_first_stage(reduced: _ReducedForm, slope: float, scale: float) -> Allowance:
+    """The estimate is a ratio whose divisor is unsure too. This is Fieller's interval for it, which
+    with one instrument is Anderson and Rubin's."""
+    pull = np.linalg.pinv(reduced.spread[1, :, 1], hermitian=True) @ reduced.treatment
+    mix = as_array([[1, -slope], [0, 1]])
+    (error, shared), (_, first) = mix @ np.einsum("i,aibj,j", pull, reduced.spread, pull) @ mix.T
+    correlation = as_float(np.sign(scale) * shared / np.sqrt(error * first)) if error > 0 else 0.0
+    divisor = symmetric(1, as_float(np.sqrt(first) / (pull @ reduced.treatment)))
+
+    def widen(margins: Margins) -> Margins:
+        return margins._replace(value=0).over(divisor, correlation)._replace(value=margins.value)
+
+    reason = Message("not symmetric, since the first stage is not strong enough to take as known")
+    return Allowance(reason, widen, NEGLIGIBLE)
 
 
 def _robust_interval(
