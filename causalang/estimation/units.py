@@ -19,13 +19,14 @@ from causalang.data.table import DataTable
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.checks import BEYOND_CHANCE
-from causalang.estimation.clusters import Groups, candidates, groups_of
+from causalang.estimation.clusters import FEWEST_IN_AN_ARM, Groups, candidates, groups_of
 from causalang.estimation.missing import check_rows
 from causalang.estimation.models import design_for, fit
 from causalang.estimation.sample import Reader, Rows, Sample, cluster_keys
 from causalang.expr.coding import keys_of
 from causalang.expr.quantities import variables_in
 from causalang.graph.store import Graph
+from causalang.messages import Message
 from causalang.stats import distributions
 from causalang.stats.clustered_independence import Residuals
 from causalang.stats.observations import Observations
@@ -77,7 +78,8 @@ def suspects(
         return []
     later = graph.descendants(name for name in outcomes if name in graph) | outcomes
     names = candidates(table, others, apart | later, later)
-    names = frozenset(name for name in names if _is_label(table, name))
+    some = table.on(table.source.excerpt(_GLANCE))
+    names = frozenset(name for name in names if _is_label(some, name))
     named = groups_of(table, None, frozenset(filter(_IDENTIFIER.search, names)))
     names -= {name for name, groups in named.items() if groups.rows.max() < 2}
     found = [
@@ -94,11 +96,10 @@ def suspects(
     return found
 
 
-def _is_label(table: DataTable, name: str) -> bool:
+def _is_label(some: DataTable, name: str) -> bool:
     """A text or a whole number."""
     with suppress(CausalError):  # it cannot be read, or none of these rows is kept
-        first = table.on(table.source.excerpt(_GLANCE)).head([name], _GLANCE)
-        return not (keys_of(first[name]) % 1 > 0).any()
+        return not (keys_of(some.head([name], _GLANCE)[name]) % 1 > 0).any()
     return True
 
 
@@ -155,6 +156,16 @@ class GroupedRows:
         block = block.take(block.complete(data.names))
         self._data, self._suspects, self._named = data, found, named
         self._groups = {name: cluster_keys(block, name) for name in columns}
+        if named and (count := len(np.unique(self._groups[named]))) < 2 * FEWEST_IN_AN_ARM:
+            problem = Message(
+                "{name:name} makes {count:# cluster|# clusters}, too few for a test to tell much",
+                name=named,
+                count=count,
+            )
+            advice = Message(
+                "make it a condition instead, as in test(x, y | {name:name})", name=named
+            )
+            raise CausalError("too-few-clusters", problem, advice)
         self._alike_in = cache(self._suspects_of)
 
     def test(self, x: str, y: str, given: Sequence[str]) -> tuple[str, float] | None:

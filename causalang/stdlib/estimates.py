@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import Any, NamedTuple
 
 from causalang.dsl import tree
@@ -330,6 +331,8 @@ class _Entry(NamedTuple):
     def note(self) -> Prose:
         remark = Message("not an effect") if self.is_association else self.inference.estimate.label
         remark = remark or (Message("repaired") if self.inference.estimate.is_repaired else "")
+        if remark and self.inference.se > 0 and self.inference.high == inf:
+            remark = Message("{remark}; unbounded", remark=remark)
         if not self.inference.estimate.warnings:
             return remark
         return (

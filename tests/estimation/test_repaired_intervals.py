@@ -57,6 +57,8 @@ def test_a_middling_instrument_gets_the_anderson_rubin_interval(asked):
 def test_a_weak_instrument_is_told_as_a_repair():
     ours = ask(uneven.middling_instrument(np.random.default_rng(2), strength=0.03), IV)
     assert "instrument is weak" in said(ours) and not ours.to_dict()["warnings"]
+    frame = uneven.middling_instrument(np.random.default_rng(2), strength=0.03)
+    assert "LATE; unbounded" in said(ask(frame, "z -> t -> y; t <-> y; compare ATE(t, y)"))
 
 
 @pytest.mark.parametrize(
@@ -132,3 +134,23 @@ def test_a_named_cluster_gives_the_clustered_score_test():
     assert row["p"] == pytest.approx(chi2.sf(sums.sum() ** 2 / (sums**2).sum(), 1))
     with pytest.raises(CausalError, match="usr"):
         ask(frame, "test(a, c) with cluster = usr")
+    with pytest.raises(CausalError, match="3 clusters"):
+        ask(frame.assign(user=frame.user % 3), "test(a, c) with cluster = user")
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_a_formula_with_tiny_cells_covers(is_binary):
+    rng, truth, held = np.random.default_rng(9), 0.2 if is_binary else 1, []
+    for _ in range(300):
+        frame = uneven.small_cells(rng, is_binary=is_binary)
+        if frame.groupby(["x", "t"]).ngroups == 12:  # an empty cell is refused
+            low, high = ask(frame, FORMULA).ci
+            held.append(low <= truth <= high)
+    assert np.mean(held) >= 0.92
+
+
+def test_revenue_that_the_treatment_quadruples_is_covered():
+    draw, program, truth = uneven.SCENARIOS["revenue, even arms, quadrupled"]
+    rng = np.random.default_rng(1)
+    intervals = (ask(draw(rng), program).ci for _ in range(1500))  # it lies near the floor
+    assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.92

@@ -241,7 +241,7 @@ def imputed_gap(plan: Plan[DidOptions], sample: Sample) -> Estimate:
     estimate.details += [_describe(plan, panel), *panel.details]
     estimate.details += [(Message("After treatment"), lapses)] if lapses else []
     estimate.details += [(Message("Controls"), controls)] if controls else []
-    estimate.details += _few_clusters(plan, gap)
+    estimate.details += _few_clusters(gap)
     estimate.warnings += _lone_cluster(plan, gap)
     if _suits_synth(panel) and estimate.warnings:
         estimate.warnings[0] = Message(
@@ -475,18 +475,13 @@ def _lone_cluster(plan: Plan[DidOptions], gap: MeanGap) -> list[Message]:
     return [] if gap.spread_from == "both" else [lone[gap.spread_from]]
 
 
-def _few_clusters(plan: Plan[DidOptions], gap: MeanGap) -> list[Detail]:
-    sizes = {"treated": gap.treated_clusters, "untreated": gap.control_clusters}
-    if gap.spread_from != "both" or math.isnan(gap.se) or min(sizes.values()) >= FEW_UNITS:
+def _few_clusters(gap: MeanGap) -> list[Detail]:
+    few = min(filter(None, [gap.treated_clusters, gap.control_clusters]), default=FEW_UNITS)
+    if gap.spread_from != "both" or math.isnan(gap.se) or few >= FEW_UNITS:
         return []
-    text = (
-        Message("allows for how few the units are: {treated:,} treated, {untreated:,} not", **sizes)
-        if plan.common.cluster == plan.options.unit
-        else Message(
-            "allows for how few the clusters are: {treated:,} treated, {untreated:,} not", **sizes
-        )
-    )
-    return [(Message("Interval"), text)]
+    return [
+        (Message("Interval"), Message("allows for resting on only about {few} clusters", few=few))
+    ]
 
 
 _LONE_UNIT = {
