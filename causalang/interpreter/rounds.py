@@ -17,7 +17,7 @@ from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.results import Result
 from causalang.dsl.unparse import unparse
-from causalang.expr.batched import FEWEST_ROUNDS, Batch, Batched, as_float
+from causalang.expr.batched import FEWEST_ROUNDS, Batch, Batched, as_float, isfinite
 from causalang.interpreter import redrawing
 from causalang.interpreter.data import table_of
 from causalang.interpreter.expressions import answer
@@ -156,6 +156,10 @@ class Rounds:
         if isinstance(value, list) and isinstance(result.operand, float):
             value = result.operand  # one coefficient of a regression
         if isinstance(value, int | float | np.bool_):
+            if not isfinite(value):
+                problem = Message("{asked} is not finite", asked=unparse(self.asked))
+                advice = Message("repeat a comparison instead, as in low(estimate Q) > 0")
+                raise CausalError("not-finite", problem, advice)
             return {(): _of_estimate({"value": value, **result.fields})}
         rows = value if isinstance(value, list) and all(isinstance(r, dict) for r in value) else []
         if rows and all({"term", "estimate"} <= row.keys() for row in rows):

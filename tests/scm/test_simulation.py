@@ -100,6 +100,11 @@ def test_a_round_with_no_interval_does_not_hold_the_truth(asked):
     assert 0 < row["coverage"] < 0.25
 
 
+def test_a_round_with_no_finite_number_is_refused():
+    answer = last("y := 5 + Bernoulli(0.03); simulate 20; repeat 40: low(estimate E[y])")
+    assert 10 < answer.refused < 35 and 4 < answer.value < 5.1 and answer.sd < 1
+
+
 def test_an_unbounded_interval_holds_the_truth():
     world = "x ~ Normal(0.01, 1); y ~ Normal(0, 1); simulate 20\n"
     assert last(world + "repeat 60: estimate E[y] / E[x]").coverage > 0.85
