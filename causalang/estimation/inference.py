@@ -189,10 +189,10 @@ def _with_interval(
     interval = interval_of(task, sample, estimate, se, df, level, known)
     if clusters and spread.cancelled is not None and spread.cancelled[0]:
         return Inference(task, sample, estimate, parts, np.nan, unknown, clusters)
-    if interval.low == interval.high and _is_constant(task, sample):
-        return Inference(
-            task, sample, estimate, parts, 0.0, unknown._replace(p=interval.p), clusters
-        )
+    if interval.low == interval.high and _is_constant(task, sample, parts):
+        # Its margins stay, so that arithmetic with a part that varies still has an interval.
+        none = interval._replace(low=-inf, high=inf)
+        return Inference(task, sample, estimate, parts, 0.0, none, clusters)
     return Inference(task, sample, estimate, parts, se, interval, clusters)
 
 
@@ -340,8 +340,10 @@ def _in_cells(request: Request, quantity: Quantity) -> list[tuple[TableCell, Inf
     return found
 
 
-def _is_constant(task: Task, sample: Sample) -> bool:
+def _is_constant(task: Task, sample: Sample, parts: list[Inference]) -> bool:
     """Whether the rows have one outcome, and so say nothing of how far others might lie."""
+    if task.arithmetic:
+        return not any(part.has_interval for part in parts)
     is_mean = task.plan.estimand.kind != "other" if task.plan else task.kind in ("E", "Var")
     return is_mean and len(sample.census.outcome_values) == 1
 
@@ -352,7 +354,7 @@ def _bootstrapped(inference: Inference, common: CommonOptions) -> Inference:
     se, interval = float(np.std(values, ddof=1)), inference.interval
     if isnan(inference.se) and inference.clusters:  # the draws cancel as the clusters do
         return inference
-    if _is_constant(inference.task, inference.sample):  # and so are they
+    if _is_constant(inference.task, inference.sample, inference.parts):  # and so are they
         return inference
     if not inference.estimate.interval:  # no bootstrap repairs a weak instrument
         low, high = percentile_interval(values, common.level)

@@ -156,7 +156,7 @@ class Rounds:
         if isinstance(value, list) and isinstance(result.operand, float):
             value = result.operand  # one coefficient of a regression
         if isinstance(value, int | float | np.bool_):
-            if not isfinite(value):
+            if not isfinite(as_float(value)):
                 problem = Message("{asked} is not finite", asked=unparse(self.asked))
                 advice = Message("repeat a comparison instead, as in low(estimate Q) > 0")
                 raise CausalError("not-finite", problem, advice)

@@ -287,9 +287,10 @@ def _chosen(rows: list[_Row], term: tree.Expr) -> float:
     for row in rows:
         if row["term"] == label:
             value: float = row["estimate"]
-            if row["low"] is None:
+            if row["se"] is None:
                 return value
-            return uncertain(value, row["se"], row["low"], row["high"])
+            ends = (-np.inf, np.inf) if row["low"] is None else (row["low"], row["high"])
+            return uncertain(value, row["se"], *ends)
     raise symbols.no_such_term(term, [row["term"] for row in rows[:_MOST_REASONS]])
 
 

@@ -141,7 +141,24 @@ def test_the_mean_of_an_event_is_its_probability():
     assert 0 < low < 1 / 56 < high
 
 
-@pytest.mark.parametrize("asked", ["E[y]", "ATE(t, y)", "ATE(t, y) with bootstrap = 20"])
+@pytest.mark.parametrize("sign", "-/")
+def test_a_constant_part_leaves_arithmetic_its_interval(sign):
+    frame = pd.DataFrame({"t": [0, 1] * 30})
+    frame["y"] = 7 + frame.t * np.linspace(2, 4, 60)
+    ends = np.array(last("estimate E[y | t = 1]", data=frame).ci)
+    answer = last(f"estimate E[y | t = 1] {sign} E[y | t = 0]", data=frame)
+    assert answer.ci == pytest.approx(ends - 7 if sign == "-" else ends / 7, rel=2e-3)
+    assert answer.p < 1e-6
+
+
+def test_a_coefficient_of_a_constant_outcome_has_no_lower_end():
+    frame = counted(0, 20, 0, 30).assign(y=4.5)
+    assert last("low(regress(y ~ t) with term = t) > -1", data=frame).value is False
+
+
+@pytest.mark.parametrize(
+    "asked", ["E[y]", "ATE(t, y)", "ATE(t, y) with bootstrap = 20", "E[y | t = 1] - E[y]"]
+)
 def test_a_constant_outcome_has_no_interval(asked):
     answer = last(f"t -> y; estimate {asked}", data=counted(0, 20, 0, 30).assign(y=4.5))
     assert answer.to_dict()["ci"] == [None, None] and "the same in every row" in str(answer)
