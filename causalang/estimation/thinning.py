@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from causalang.data.block import RowBlock, joined
-from causalang.estimation.sample import Range, Rows, Sample
+from causalang.estimation.sample import Range, Rows, Sample, blank_indicator
+from causalang.expr.columns import Texts
 from causalang.messages import Message
 
 _THINNING = Message("choosing terms")
@@ -74,8 +75,7 @@ def stripes_for(
 
 
 def thinned(sample: Sample, stripes: Stripes, share: float) -> Sample:
-    names = list(sample.glance.columns)
-    block = joined(sample.sum(partial(_within, stripes, share, names), _THINNING).blocks)
+    block = joined(sample.sum(partial(_within, stripes, share), _THINNING).blocks)
     return Sample(sample.table.holding(block), replace(sample.reader, resampling=None, weigh=None))
 
 
@@ -91,6 +91,14 @@ def _cell_counts(stripes: Stripes, rows: Rows) -> np.ndarray:
     return np.bincount(cells, rows.block.frequencies, _CELLS)
 
 
-def _within(stripes: Stripes, share: float, names: Sequence[str], rows: Rows) -> _Blocks:
-    own = replace(rows.block, columns={name: rows.columns[name] for name in names})
+def _within(stripes: Stripes, share: float, rows: Rows) -> _Blocks:
+    """Blanks that were filled in are blank again, since the rows will be read once more."""
+    columns = {name: rows.columns[name] for name in rows.reader.names}
+    for name in rows.reader.filled:
+        x, blank = columns[name], rows.columns[blank_indicator(name)] == 1
+        if isinstance(x, Texts):
+            columns[name] = Texts(np.where(blank, -1, x.codes), x.levels)
+        else:
+            columns[name] = np.where(blank, np.nan, x)
+    own = replace(rows.block, columns=columns)
     return _Blocks((own.take(stripes.place(rows) < share),))

@@ -92,7 +92,9 @@ def test_a_wavy_surface_gets_a_grid():
     )
 
 
-def test_a_filled_blank_is_no_bend():
+@pytest.mark.parametrize("kept", [(100, 400), (5, 20)])
+def test_a_filled_blank_is_no_bend(kept, monkeypatch):
+    monkeypatch.setattr("causalang.estimation.terms._KEPT", kept)
     frame = straight(np.random.default_rng(0), 2000)
     frame["w"] = frame.y - frame.t + np.random.default_rng(1).normal(size=2000)
     frame["y"] += 3 * (blank := np.arange(2000) % 4 == 0)
