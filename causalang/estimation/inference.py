@@ -119,6 +119,12 @@ class Inference:
             else None
         )
 
+    def release(self) -> None:
+        """Frees its rows, or memory would grow with the cells of a table."""
+        self.sample.release()
+        for part in self.parts:
+            part.release()
+
     def leaves(self) -> Iterator["Inference"]:
         """Itself, or the estimates that it is made from."""
         if not self.parts:
@@ -330,7 +336,8 @@ def _in_cells(request: Request, quantity: Quantity) -> list[tuple[TableCell, Inf
     subgroups = None if request.smooth else Subgroups(request.table, quantity, cells)
     for cell in track(cells, len(cells), Message("estimating")):
         try:
-            found.append((cell, estimate_cell(request, quantity, cell, subgroups)))
+            found.append((cell, inference := estimate_cell(request, quantity, cell, subgroups)))
+            inference.release()
         except CausalError as error:
             if error.code != "no-rows":
                 raise

@@ -449,6 +449,11 @@ class Sample:
             rows.widest_kept, rows.keeps_cheap = widest, len(held) <= _FEW_BLOCKS
         return held
 
+    def release(self) -> None:
+        """Lets go of the rows, with all that was worked out from them. They can be read again."""
+        for name in ("held", "_whole", "effective"):
+            vars(self).pop(name, None)
+
     @cached_property
     def _whole(self) -> Rows:
         if len(self.held) == 1:

@@ -233,8 +233,10 @@ def _search(plan: Plan[CurveOptions], sample: Sample) -> ChosenTerms:
 def _on_the_curve(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     """A bend that is too slight to be chosen can still move one point by several errors. So the
     interval comes from a fixed spline, unless the curve has one already."""
-    if not (plan.estimand.numeric or sample.reader.weigh):  # the models' predictions go with them
-        sample.held = _once(plan.options.known, _blocks, plan, sample)
+    # The points share their rows, and so the predictions, unless plans may be sent to a cluster.
+    if not (sample.reader.weigh or sample.table.cluster):
+        doses = plan.estimand.regime, plan.estimand.reference
+        sample.held = _once(plan.options.known, _blocks, plan, sample, doses)
     estimate = _with_these_terms(plan, sample)
     if plan.terms_named or sample.reader.resampling or estimate.refusals:
         return estimate
@@ -247,7 +249,7 @@ def _on_the_curve(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     return estimate
 
 
-def _blocks(plan: Plan, sample: Sample) -> list[Rows]:
+def _blocks(plan: Plan, sample: Sample, doses: Hashable) -> list[Rows]:
     return sample.held
 
 
@@ -259,14 +261,8 @@ def _with_these_terms(plan: Plan[CurveOptions], sample: Sample) -> Estimate:
     options, estimand = plan.options, plan.estimand
     near = _check_near(plan, sample)
     if estimand.numeric:
-        dose = tree.Name(estimand.treatment)
-        own = tree.Name(options.along), *_own_terms(plan, options.along)
-        slopes = [tree.Binary("*", dose, term) for term in own]
-        names = [*plan.adjust, *sorted(estimand.treatments)]
-        design = design_for(sample, names, [*plan.terms, *slopes])
-        model = fit_outcome(sample, design, flexible=is_flexible(plan, sample))
-        check_varies(plan, sample, model)
-        curve = _fit_curve(plan, sample, options.along, [(1, _OfDose(plan, model))])
+        doses = estimand.regime, estimand.reference
+        curve = _once(options.known, _curve_of_dose, plan, sample, options.along, doses)
         estimate = _read_off(options, sample, curve)
         note_range(plan, sample, estimate)
         return estimate.including(near)
@@ -288,6 +284,17 @@ class _Curve(NamedTuple):
 
     design: Design
     lines: list[tuple[int, _InArm | _OfDose, np.ndarray, np.ndarray]]
+
+
+def _curve_of_dose(plan: Plan, sample: Sample, along: str, doses: Hashable) -> _Curve:
+    """The `doses` are the plan's own, and only keep it apart from those that have others."""
+    dose, own = tree.Name(plan.estimand.treatment), (tree.Name(along), *_own_terms(plan, along))
+    slopes = [tree.Binary("*", dose, term) for term in own]
+    names = [*plan.adjust, *sorted(plan.estimand.treatments)]
+    design = design_for(sample, names, [*plan.terms, *slopes])
+    model = fit_outcome(sample, design, flexible=is_flexible(plan, sample))
+    check_varies(plan, sample, model)
+    return _fit_curve(plan, sample, along, [(1, _OfDose(plan, model))])
 
 
 def _curve_in_arms(plan: Plan, sample: Sample, along: str, uses: Uses) -> tuple[_Curve, Checked]:

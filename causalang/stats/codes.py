@@ -41,7 +41,7 @@ class Runs(NamedTuple):
         """The codes are below `count`. To sort them with the row in their last bits is several
         times quicker than `argsort`."""
         bits = len(codes).bit_length()
-        kind = np.int32 if count << bits < 2**31 else np.int64
+        kind: type = np.int32 if count << bits < 2**31 else np.int64
         keys = np.left_shift(codes, bits, dtype=kind)
         keys |= np.arange(len(codes), dtype=kind)
         keys.sort()

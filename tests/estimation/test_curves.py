@@ -1,10 +1,13 @@
 """Smooth effects along a number, and dose-response curves."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from pytest import approx
 
+from causalang import Interpreter
 from tests.estimation.regime_worlds import BY_AGE, by_age, saturating
 from tests.support import error_of, last
 
@@ -84,3 +87,19 @@ def test_a_dose_response_curve():
 )
 def test_refusals(question, code):
     assert error_of(BY_AGE + question, data=people()).code == code
+
+
+@pytest.mark.parametrize("question", ["ATE(t, y | a{})", "ATE(m, y | a{})", "E[y | do(a{})]"])
+def test_a_curve_takes_little_more_memory_than_one_of_its_points(question):
+    model, peaks = Interpreter(), []
+    model.run(
+        "a ~ Normal(0, 1); t := a + Normal(0, 2) > 0; m := a + t + Normal(0, 1)\n"
+        "y := a * a + t + m + Normal(0, 1); simulate 20000"
+    )
+    model.query("estimate " + question.format(" = 1"))  # for the imports
+    for value in (" = 1", ""):
+        tracemalloc.start()
+        model.query(f"estimate {question.format(value)} with terms = {{a^2}}")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
