@@ -91,11 +91,11 @@ def test_refusals(question, code):
 
 @pytest.mark.parametrize("question", ["ATE(t, y | a{})", "ATE(m, y | a{})", "E[y | do(a{})]"])
 def test_a_curve_takes_little_more_memory_than_one_of_its_points(question):
-    model, peaks = Interpreter(), []
-    model.run(
-        "a ~ Normal(0, 1); t := a + Normal(0, 2) > 0; m := a + t + Normal(0, 1)\n"
-        "y := a * a + t + m + Normal(0, 1); simulate 20000"
-    )
+    a, *noise = np.random.default_rng(1).normal(size=(4, 20_000))
+    t = 1.0 * (a + 2 * noise[0] > 0)
+    m = a + t + noise[1]
+    model, peaks = Interpreter(data={"a": a, "t": t, "m": m, "y": a * a + t + m + noise[2]}), []
+    model.run("a -> {t, m, y}; t -> {m, y}; m -> y")
     model.query("estimate " + question.format(" = 1"))  # for the imports
     for value in (" = 1", ""):
         tracemalloc.start()
