@@ -78,10 +78,11 @@ def _blanks(rows: Rows) -> dict[Group, float]:
 
 def _only_for_precision(request: Request, plan: Plan) -> Sequence[str]:
     """Variables with blanks, without all of which the plan is as valid."""
+    if not (offered := plan.options.for_precision if plan.method.criterion else plan.adjust):
+        return ()
     needed = {*plan.estimand.variables, *variables_in(plan.estimand.given), plan.common.cluster}
     needed.update(set(plan.options.columns).intersection(plan.adjust))
     needed.update(plan.censoring.causes if plan.censoring else ())
-    offered = plan.options.for_precision if plan.method.criterion else plan.adjust
     columns = request.table.columns(name for name in offered if name not in needed)
     gappy = [column.name for column in sorted(columns, key=lambda c: -c.missing) if column.missing]
     if plan.method.criterion or not gappy:
