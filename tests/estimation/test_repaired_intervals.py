@@ -54,9 +54,9 @@ def test_a_middling_instrument_gets_the_anderson_rubin_interval(asked):
     assert list(ours.ci) == pytest.approx(ours.robust_ci, rel=1e-3)
 
 
-def test_a_weak_instrument_is_told_as_a_repair():
+def test_a_weak_instrument_warns_of_the_estimate_that_it_cannot_repair():
     ours = ask(uneven.middling_instrument(np.random.default_rng(2), strength=0.03), IV)
-    assert "instrument is weak" in said(ours) and not ours.to_dict()["warnings"]
+    assert "instrument is weak" in ours.to_dict()["warnings"][0]
     frame = uneven.middling_instrument(np.random.default_rng(2), strength=0.03)
     assert "LATE; unbounded" in said(ask(frame, "z -> t -> y; t <-> y; compare ATE(t, y)"))
 

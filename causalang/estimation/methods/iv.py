@@ -313,11 +313,13 @@ def _judge(
     if strength < WEAK and ends:
         estimate.interval = low, high
         estimate.p = distributions.f_tail(count, df, reduced.statistic(np.zeros(1))[0] / count)
-        reason = Message(
-            "Anderson-Rubin's, since the instrument is weak: it holds even so, where the estimate "
-            "and its standard error mislead"
+        estimate.warnings.append(  # the interval is repaired, but the estimate cannot be
+            Message(
+                "The instrument is weak ({found}), so the estimate and its standard error mislead. "
+                "The interval is Anderson-Rubin's, which holds however weak it is.",
+                found=found,
+            )
         )
-        estimate.details.append((Message("Interval"), reason))
     elif strength < WEAK:
         problem = Message(
             "the instruments are weak ({found}), and no single effect fits them all", found=found
