@@ -169,7 +169,9 @@ class Predictor:
         even = np.linspace(0, 1, round(1.35 * self.n**0.2) + 3)[1:-1]
         found = self.quantiles((0.3 * even + 0.35 * (1 - np.cos(np.pi * even))).tolist())
         knots = [knot for knot in dict.fromkeys(found) if self.edges[0] < knot < self.edges[-1]]
-        return [(self.line,) * 2, *((Shape(self.index, "above", knot),) * 2 for knot in knots)]
+        # Each opens towards its own tail. The other way, it would all but repeat the square.
+        hinges = (Shape(self.index, "below" if k < self.median else "above", k) for k in knots)
+        return [(shape, shape) for shape in (self.line, *hinges)]
 
     def _logs(self, low: float, high: float) -> list[Shape]:
         """Origins beyond the short tail's end. The first makes the variable most symmetric."""

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from pytest import approx
@@ -103,3 +104,15 @@ def test_a_curve_takes_little_more_memory_than_one_of_its_points(question):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
+
+
+def test_a_knot_in_a_short_tail_costs_few_digits():
+    rng = np.random.default_rng(3)
+    age = 25 + np.floor(rng.gamma(1.5, 12, 1500))
+    t = rng.integers(2, size=1500)
+    frame = pd.DataFrame({"age": age, "t": t, "y": t * np.sin(age / 8) + rng.normal(size=1500)})
+    first, second = (
+        Interpreter(data=rows).query("{age, t} -> y; estimate ATE(t, y | age = 26.5)").value
+        for rows in (frame, frame[::-1])
+    )
+    assert first == approx(second, abs=2e-6)
