@@ -70,10 +70,12 @@ def test_twins_give_the_same_answers(page, monkeypatch):
     names = english_names(english, chinese)
     if "simulate" in chinese.source.text:
         # A variable's draws come from its name. Give each those of its English twin.
-        stream = Units._stream
-        monkeypatch.setattr(
-            Units, "_stream", lambda units, name, n: stream(units, names.get(name, name), n)
-        )
+        start = Units.__init__
+
+        def in_english(units, network, size, stream_of):
+            start(units, network, size, lambda name, n: stream_of(names.get(name, name), n))
+
+        monkeypatch.setattr(Units, "__init__", in_english)
         chinese, _ = run(TWINS[page])
     for ours, theirs in zip(answers(english), answers(chinese), strict=True):
         assert numbers(theirs.value) == pytest.approx(numbers(ours.value), abs=1e-9), ours.question

@@ -63,8 +63,9 @@ def test_bounds_in_a_sentence_are_a_range_and_no_set():
 
 def test_a_warning_follows_too():
     model = Interpreter()
-    model.run("t ~ Bernoulli(0.5); g ~ Binomial(5, 0.5); y := t + Normal(0, 1); simulate 300")
-    question = "estimate ATE(t, y) with cluster = g"
+    model.run("latent u; u ~ Normal(0, 1); z ~ Normal(0, 1); t := z / 50 + u + Normal(0, 1)")
+    model.run("y := t + u + Normal(0, 1); simulate 300")
+    question = "estimate ATE(t, y) via iv"  # with a weak instrument
     (warning,) = model.query(question).warnings
     model.run(f"let e = {question}")
     answer = model.query("e / 2")
