@@ -195,7 +195,7 @@ def _power_sums(rows: Rows, values: np.ndarray) -> PowerSums:
 
 def _cluster_sums(rows: Rows, values: np.ndarray) -> ClusterSums:
     members = [rows.member(arm) for arm in ARMS]
-    columns = np.column_stack([*members, *(member * values for member in members)])
+    columns = np.stack([*members, *(member * values for member in members)]).T  # each in one piece
     sums = squared_influence(columns, rows.counts, rows.clusters)
     assert isinstance(sums, ClusterSums)
     return sums
