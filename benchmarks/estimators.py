@@ -1,7 +1,7 @@
 """Estimates from text, against statsmodels, linearmodels and DoubleML.
 
 Each of our timings starts from a frame and a new interpreter, and includes the standard error.
-`ipw` and `aipw` fit the peers' straight lines, unless the job says otherwise.
+`ipw`, `aipw` and `iv` fit the peers' straight lines, unless the job says otherwise.
 """
 
 import subprocess
@@ -101,7 +101,11 @@ def comparisons():
     yield race("aipw, 500 rows", peer, ours(small, aipw), double_ml(small), target=5)
     yield race("aipw, 1,000,000 rows", peer, ours(large, aipw), double_ml(large), 5, rounds=1)
     given = f"estimate ATE(t, y) via iv with instrument = z, adjust = {{{', '.join(COVARIATES)}}}"
-    yield race("iv, 1,000,000 rows", "linearmodels", ours(large, given), two_stage(large), 2, 2)
+    lines, peer = ours(large, given + ", terms = {}"), "linearmodels"
+    yield race("iv, 1,000,000 rows", peer, lines, two_stage(large), 2, 2)
+    yield race(
+        "iv choosing its terms, the same", peer, ours(large, given), two_stage(large), rounds=1
+    )
     raw = "estimate ATE(t, y) via difference with check = false, cluster = group"
     yield race(
         "clustered difference, 1,000,000 rows",

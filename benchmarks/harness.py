@@ -9,6 +9,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+# The peers are installed compiled, so our own processes may keep their bytecode too.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Comparison(NamedTuple):
     job: str

@@ -1,6 +1,5 @@
 """`dsep` from text, parsing included, against networkx and ciflypy; and a whole graph-only run."""
 
-import os
 import random
 import subprocess
 import sys
@@ -73,13 +72,11 @@ def fresh_queries(size, count, peer, make_peer, target):
 
 
 def start_up():
-    """Both sides run from cached bytecode, as an installed package does."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
 
         def run(*arguments):
             command = [sys.executable, *arguments]
-            return lambda: subprocess.run(command, check=True, capture_output=True, env=settings)
+            return lambda: subprocess.run(command, check=True, capture_output=True)
 
         model = Path(folder, "model.causal")
         model.write_text(MODEL, encoding="utf-8")

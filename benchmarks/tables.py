@@ -65,7 +65,6 @@ def logs(rows, seed):
 def measured(folder, *arguments):
     """The seconds, the peak memory in bytes and the output of a Python process."""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # the peers are installed compiled
     command = [sys.executable, "-c", LAUNCHER, sys.executable, *arguments]
     *_, output, usage = subprocess.check_output(command, cwd=folder, env=environment).splitlines()
     elapsed, worked, peak = map(float, usage.split())
