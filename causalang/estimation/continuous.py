@@ -19,7 +19,7 @@ from causalang.estimation.models import (
 )
 from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.sample import Range, Rows, Sample
-from causalang.estimation.terms import fixed_spline
+from causalang.estimation.terms import corners_at, fixed_spline
 from causalang.expr.batched import as_array
 from causalang.messages import Message
 from causalang.messages.names import format_name
@@ -61,14 +61,25 @@ def dose_response(plan: Plan, sample: Sample, held: Sequence[str] = ()) -> Estim
 
 def at_doses(plan: Plan, sample: Sample) -> Estimate:
     """Once anything is seen to bend, the dose may too. A bend that is too slight to be chosen can
-    still move the answer at a named dose by two errors, so the interval comes from a spline."""
+    still move the answer at a named dose by two errors, so the interval comes from a spline. A
+    spline in turn rounds off a kink, so near one it gets a hinge at the named dose."""
     estimate, dose = dose_response(plan, sample), plan.estimand.treatment
-    is_line = plan.chosen.exprs and all(tree.names_in(term) != [dose] for term in plan.terms)
-    if is_line and plan.estimand.treated is not None and not sample.reader.resampling:
-        with suppress(CausalError):  # too few rows or doses for a spline
-            fuller = plan.with_terms(plan.chosen.beside(fixed_spline(sample, dose)))
+    if not plan.chosen.exprs or plan.estimand.treated is None or sample.reader.resampling:
+        return estimate
+    is_line = all(tree.names_in(term) != [dose] for term in plan.terms)
+    with suppress(CausalError):  # too few rows or doses for more terms
+        more = (
+            fixed_spline(sample, dose) if is_line else corners_at(plan.chosen, dose, _doses(plan))
+        )
+        if is_line or more.exprs:
+            fuller = plan.with_terms(plan.chosen.beside(more))
             borrow_interval(plan, sample, estimate, dose_response(fuller, sample))
     return estimate
+
+
+def _doses(plan: Plan) -> list[float]:
+    named = plan.estimand.treated, plan.estimand.control
+    return [float(dose) for dose in named if dose is not None]
 
 
 def borrow_interval(plan: Plan, sample: Sample, estimate: Estimate, wide: Estimate) -> None:
@@ -159,7 +170,7 @@ def note_range(plan: Plan, sample: Sample, estimate: Estimate) -> None:
     estimate.checks["overlap"] = Message(
         "{found}; the model fills in the doses that a unit did not get", found=found
     )
-    doses = [float(dose) for dose in (estimand.treated, estimand.control) if dose is not None]
+    doses = _doses(plan)
     is_bent = any(tree.names_in(term) == [estimand.treatment] for term in plan.chosen.exprs)
     if doses:
         is_outside = not all(seen.low <= dose <= seen.high for dose in doses)

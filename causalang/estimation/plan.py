@@ -130,14 +130,16 @@ class Assumption(NamedTuple):
 
 
 class ChosenTerms(NamedTuple):
-    """The terms that the data called for, and the same in plain words."""
+    """The terms that the data called for, and the same in plain words. The `kinks` are ranges of
+    the dose in which its curve may have a corner."""
 
     exprs: tuple[tree.Expr, ...] = ()
     words: tuple[Message, ...] = ()
+    kinks: tuple[tuple[float, float], ...] = ()
 
     def beside(self, other: "ChosenTerms") -> "ChosenTerms":
         exprs, words = self.exprs + other.exprs, self.words + other.words
-        return ChosenTerms(tuple(dict.fromkeys(exprs)), tuple(dict.fromkeys(words)))
+        return self._replace(exprs=tuple(dict.fromkeys(exprs)), words=tuple(dict.fromkeys(words)))
 
 
 NO_TERMS = ChosenTerms()

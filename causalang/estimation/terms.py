@@ -44,6 +44,7 @@ _UNITS_FOR_A_COLUMN = 4  # with fewer in an arm, the arms are searched together
 _KEPT, _MOST_KEPT = (100, 400), (0.2, 0.5)
 _ARMS: tuple[Group, Group] = ("treated", "control")
 _MANY = 0.2  # of the units
+_NEAR = 0.15  # of the units, that may lie between a kink and the hinge that was found for it
 _FAR = 2.0  # spreads from 0, beyond which a variable is centred in its powers and products
 
 
@@ -199,6 +200,12 @@ def fixed_spline(sample: Sample, name: str) -> ChosenTerms:
     return _Writer(sample, [sample.column(name)], basis).terms(spline)
 
 
+def corners_at(chosen: ChosenTerms, name: str, doses: Sequence[float]) -> ChosenTerms:
+    """A hinge at each of the doses that is near a kink."""
+    near = (at for at in doses if any(low <= at <= high for low, high in chosen.kinks))
+    return ChosenTerms(tuple(_hinge(tree.Name(name), at) for at in near))
+
+
 def _columns(names: Sequence[str], held: Sequence[ForRows], rows: Rows) -> list[np.ndarray]:
     own = (keys_of(rows.columns[name]) for name in names)
     return [np.asarray(column, float) for column in (*own, *(line(rows) for line in held))]
@@ -296,7 +303,8 @@ class _Writer:
             for p in codes
         ]
         exprs = tuple(self._product(product) for product in (*levels, *products))
-        return ChosenTerms(exprs, tuple(dict.fromkeys([*words, *self._words(products)])))
+        kinks = tuple(self._predictors[k.variable].around(k.at, _NEAR) for k in selection.kinks)
+        return ChosenTerms(exprs, tuple(dict.fromkeys([*words, *self._words(products)])), kinks)
 
     def _name(self, variable: int) -> str:
         return self._columns[variable].name
@@ -347,7 +355,7 @@ class _Writer:
             case "step" | "levels":
                 return tree.Binary(">", x, at)
             case "above":
-                return tree.Call("max", (_less(x, shape.at), tree.Constant(0)))
+                return _hinge(x, shape.at)
             case "below":
                 return tree.Call("max", (tree.Binary("-", at, x), tree.Constant(0)))
             case "log":
@@ -370,6 +378,10 @@ def _times(factors: Sequence[tree.Expr]) -> tree.Expr:
     return tree.chained(
         "*", (x if k == 1 else tree.Binary("^", x, tree.Constant(k)) for x, k in powers)
     )
+
+
+def _hinge(x: tree.Expr, knot: float) -> tree.Expr:
+    return tree.Call("max", (_less(x, knot), tree.Constant(0)))
 
 
 def _less(x: tree.Expr, amount: float) -> tree.Expr:

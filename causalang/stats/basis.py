@@ -126,6 +126,14 @@ class Predictor:
         places = np.searchsorted(self.ends, np.multiply(shares, self.n * (1 - 1e-12)))
         return list(self.edges[places].tolist())
 
+    def around(self, value: float, share: float) -> tuple[float, float]:
+        """The range that holds this share of the units on each side of a value."""
+        below = self.sizes[self.edges <= value].sum() / self.n
+        low, high = self.quantiles(
+            np.clip([below - share, below + share], share / 4, 1 - share / 4).tolist()
+        )
+        return low, high
+
     def knots(self, count: int) -> list[float]:
         """At most so many, which cut the units into equal parts."""
         found = self.quantiles([(i + 1) / (count + 1) for i in range(count)])

@@ -53,12 +53,14 @@ _EXACT = 30  # times its cost, that a term gains where no fainter one is likely 
 class Selection(NamedTuple):
     """The added terms, the variables that are taken as categories, and the terms that came near
     their cost, with what they lacked. It `is_exact` where more rows would hardly change it,
-    since its new terms have no knots and are far from faint."""
+    since its new terms have no knots and are far from faint. Its `kinks` are the hinges that were
+    found in a dose, though a spline may have taken their place."""
 
     products: tuple[Product, ...] = ()
     codes: frozenset[int] = frozenset()
     shortfalls: Mapping[Product, float] = {}
     is_exact: bool = True
+    kinks: tuple[Shape, ...] = ()
 
 
 def select(
@@ -75,8 +77,8 @@ def select(
         plain = [(shape,) for predictor in start.free for shape in predictor.plain(False)]
         response.design_effects = start.form.design_effects(plain)
     best = _best(start)
-    products = (*best.given, *best.added)
-    return Selection(products, frozenset(best.codes), best.shortfalls, best.is_exact(known))
+    products, codes = (*best.given, *best.added), frozenset(best.codes)
+    return Selection(products, codes, best.shortfalls, best.is_exact(known), best.kinks)
 
 
 def _best(plain: "_Search") -> "_Search":
@@ -103,7 +105,8 @@ def _best(plain: "_Search") -> "_Search":
     best.run(_MOST_ROUNDS - _TRIAL_ROUNDS)
     doses = (predictor for predictor in best.predictors if predictor.role == "dose")
     if spline := tuple(product for dose in doses for product in best.spline_for(dose)):
-        best = _Search(best.response, best.predictors, Selection(spline), best.is_sparing)
+        known = Selection(spline, kinks=best.kinks)
+        best = _Search(best.response, best.predictors, known, best.is_sparing)
         best.run(_MOST_ROUNDS)
     room = _WITH_GRIDS * best.most_terms - len(best.added) - len(best.given)
     best.given += fillers(best.form, best.added, best.leading(), best.codes, room)
@@ -127,6 +130,7 @@ class _Search:
         self.given, self.codes = list(known.products), set(known.codes)
         self.added: list[Product] = []
         self.dropped: set[Product] = set()
+        self._known_kinks = known.kinks
         at_hand = {predictor.index for predictor in (*self.free, *self.blends)}
         self.leads = [product for product in known.shortfalls if variables_of(product) <= at_hand]
         self.shortfalls: dict[Product, float] = {}
@@ -186,6 +190,12 @@ class _Search:
     @property
     def bent(self) -> set[int]:
         return self.codes.union(*map(variables_of, [*self.given, *self.added]))
+
+    @property
+    def kinks(self) -> tuple[Shape, ...]:
+        doses = {predictor.index for predictor in self.free if predictor.role == "dose"}
+        hinges = (p[0] for p in self.added if len(p) == 1 and p[0].kind == "above")
+        return (*self._known_kinks, *(hinge for hinge in hinges if hinge.variable in doses))
 
     @property
     def lines(self) -> list[Product]:

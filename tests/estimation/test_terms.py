@@ -75,6 +75,21 @@ def test_a_bend_that_one_test_would_miss_is_still_covered(name):
     assert np.mean([low < truth < high for low, high in ends]) >= 0.9
 
 
+def test_an_interval_allows_for_a_kink_at_the_named_dose():
+    sample, text, truth = BY_METHOD["a dose, at a kink"]
+    ends = [last(text, data=sample(np.random.default_rng(seed), 8000)).ci for seed in range(40)]
+    assert np.mean([low < truth < high for low, high in ends]) >= 0.9
+
+
+def test_a_dose_far_from_a_kink_keeps_its_narrow_interval():
+    rng = np.random.default_rng(0)
+    d = 10 * rng.random(2000)
+    frame = pd.DataFrame({"d": d, "y": np.minimum(d, 4) + rng.normal(size=2000)})
+    near, far = (last(f"d -> y; estimate E[y | do(d = {at})]", data=frame) for at in (4, 8))
+    assert np.ptp(far.ci) == approx(2 * 1.96 * far.se, rel=0.01)
+    assert "more flexible curve" in str(near) and "more flexible curve" not in str(far)
+
+
 def test_weights_that_may_be_off_by_chance_keep_their_number_and_get_a_wider_error():
     strong = world(lambda a, b: 2 * a + 2 * b, lambda a, b: 1.3 * a + 0.8 * b, normal(2))
     frames = [strong(np.random.default_rng(seed), 2000) for seed in range(100)]
