@@ -9,16 +9,15 @@ from typing import TypeVar
 import numpy as np
 
 from causalang.dsl.errors import CausalError
-from causalang.estimation.estimands import Group
+from causalang.estimation.estimands import ARMS, Group
 from causalang.estimation.plain_means import PlainMeans
 from causalang.estimation.plan import Estimate, Plan
-from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Rows, Sample, cluster_keys
 from causalang.expr.batched import exp, larger, log1p, smaller, sqrt
 from causalang.messages import Message
 from causalang.stats.codes import codes_of, departs
 from causalang.stats.margins import Margins, symmetric, wilson
-from causalang.stats.power_sums import PowerSums, Shape
+from causalang.stats.power_sums import Moments, PowerSums
 from causalang.stats.sandwich import ClusterSums, squared_influence
 
 _SKEWED = 0.2  # an estimate with this skewness has a t interval that loses a point of coverage
@@ -140,14 +139,14 @@ class Arms:
         return Margins(outward.value, at).scaled(side)
 
     @cached_property
-    def _outcome(self) -> dict[Group, Shape]:
+    def _outcome(self) -> dict[Group, Moments]:
         if not self.sample.reader.cluster:
             return self.sample.shapes
         origin = min(self.sample.census.outcome_values)  # so that a large mean costs no digits
         shapes = self._shapes(lambda rows: rows.y - origin)
         return {arm: shape._replace(mean=shape.mean + origin) for arm, shape in shapes.items()}
 
-    def _shapes(self, values: _Values) -> dict[Group, Shape]:
+    def _shapes(self, values: _Values) -> dict[Group, Moments]:
         """With clusters, the units are those, with their totals; the mean is still by row."""
         if isinstance(values, PlainMeans) and values.needs_no_rows(self.sample):
             return values.of_influence
@@ -158,7 +157,7 @@ class Arms:
             if sizes.any():
                 gaps = sums - sizes * (mean := sums.sum() / sizes.sum())
                 powers = (float((gaps**k).sum()) for k in (2, 3, 4))
-                shapes[arm] = Shape(int(np.count_nonzero(sizes)), mean, *powers)
+                shapes[arm] = Moments(int(np.count_nonzero(sizes)), mean, *powers)
         return shapes
 
     def _by_cluster(self, values: _Values) -> np.ndarray:
@@ -182,7 +181,7 @@ class Arms:
         return CausalError("too-few-clusters", problem, advice)
 
 
-def _are_heavy(shapes: dict[Group, Shape]) -> bool:
+def _are_heavy(shapes: dict[Group, Moments]) -> bool:
     """Whether both arms have a tail upwards, and one's is long, beyond chance."""
     return all(s.skewness > _SKEWED / 2 * sqrt(s.units) for s in shapes.values()) and any(
         s.skewness > larger(_HEAVY * sqrt(s.units), 3 * sqrt(6 / s.units)) for s in shapes.values()

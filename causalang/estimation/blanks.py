@@ -15,10 +15,9 @@ from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.estimation.checks import BEYOND_CHANCE
 from causalang.estimation.criteria import by_adjustment, judged_graphs
-from causalang.estimation.estimands import Group
+from causalang.estimation.estimands import ARMS, Group
 from causalang.estimation.methods import METHODS
 from causalang.estimation.plan import Checked, Plan, Request
-from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Filler, Reader, Rows, Sample
 from causalang.estimation.selection import event_reader, p_of_equal_shares
 from causalang.expr.coding import level_codes

@@ -25,6 +25,7 @@ from causalang.messages import Message, Prose
 from causalang.messages.names import format_literal, format_name, format_settings
 
 Group = Literal["everyone", "treated", "control"]
+ARMS: tuple[Group, Group] = ("treated", "control")
 
 EstimandKind = Literal["ATE", "ATT", "ATU", "ATO", "mean", "counterfactual", "NDE", "NIE", "other"]
 """`mean` is the outcome of everyone under the regime; `counterfactual` is that of the units who

@@ -13,6 +13,7 @@ from causalang.data.table import DataTable
 from causalang.dsl.errors import CausalError
 from causalang.dsl.progress import track
 from causalang.estimation.assignment import Assignment, assignment_of, causes_of, cells_in
+from causalang.estimation.estimands import ARMS
 from causalang.estimation.inference import Inference
 from causalang.estimation.plan import Plan
 from causalang.estimation.sample import Rows, Sample
@@ -204,9 +205,7 @@ def _weighted_means(
         group: np.bincount(strata, rows.counts * rows.member(group))[strata]
         for group in (plan.estimand.population, "treated", "control")
     }
-    up, down = (
-        rows.counts * sizes[plan.estimand.population] / sizes[arm] for arm in ("treated", "control")
-    )
+    up, down = (rows.counts * sizes[plan.estimand.population] / sizes[arm] for arm in ARMS)
     shares = np.column_stack(
         [np.bincount(design.units, each[moving]) for each in (up * y, up, down * y, down)]
     )

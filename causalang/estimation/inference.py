@@ -112,12 +112,9 @@ class Inference:
     def plain_means(self) -> PlainMeans | None:
         """Those of its own sample, if it is no more than they are."""
         means, reader = self.estimate.influence, self.sample.reader
-        is_own = isinstance(means, PlainMeans) and means.reader is reader and not reader.weigh
-        return (
-            means
-            if isinstance(means, PlainMeans) and is_own and means.value == self.value
-            else None
-        )
+        if not isinstance(means, PlainMeans) or means.reader is not reader or reader.weigh:
+            return None
+        return means if means.value == self.value else None
 
     def release(self) -> None:
         """Frees its rows, or memory would grow with the cells of a table."""

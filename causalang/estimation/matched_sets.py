@@ -11,12 +11,11 @@ import numpy as np
 
 from causalang.data.table import DataTable
 from causalang.estimation.checks import FAR_BEYOND_CHANCE
-from causalang.estimation.estimands import EFFECTS
+from causalang.estimation.estimands import ARMS, EFFECTS
 from causalang.estimation.methods import METHODS
 from causalang.estimation.methods.stratification import StrataOptions
 from causalang.estimation.panels import PanelOptions
 from causalang.estimation.plan import Checked, Plan, Request
-from causalang.estimation.propensity import ARMS
 from causalang.estimation.sample import Rows, Sample, cluster_keys
 from causalang.expr.coding import keys_of
 from causalang.messages import Message

@@ -17,10 +17,10 @@ from causalang.data.column import Column
 from causalang.dsl import tree
 from causalang.dsl.errors import CausalError
 from causalang.dsl.unparse import unparse
-from causalang.estimation.estimands import Group
+from causalang.estimation.estimands import ARMS, Group
 from causalang.estimation.models import design_for
 from causalang.estimation.plan import Checked, Detail, Plan
-from causalang.estimation.propensity import ARMS, Propensity
+from causalang.estimation.propensity import Propensity
 from causalang.estimation.sample import Range, Rows, Sample
 from causalang.expr.batched import as_array, as_float, in_any_round, larger, smaller, sqrt
 from causalang.expr.coding import level_codes

@@ -7,7 +7,7 @@ import numpy as np
 
 from causalang.estimation.estimands import Group
 from causalang.estimation.sample import Reader, Rows, Sample
-from causalang.stats.power_sums import Shape
+from causalang.stats.power_sums import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class PlainMeans:
 
     reader: Reader
     signs: Mapping[Group, int]
-    shapes: Mapping[Group, Shape]
+    shapes: Mapping[Group, Moments]
 
     @staticmethod
     def of(sample: Sample, signs: Mapping[Group, int]) -> "PlainMeans":
@@ -38,12 +38,12 @@ class PlainMeans:
         return sum(others, first)
 
     @property
-    def of_influence(self) -> dict[Group, Shape]:
+    def of_influence(self) -> dict[Group, Moments]:
         """The shape of the influence itself in each group."""
         shapes = {}
         for group, (units, _, squares, cubes, fourths) in self.shapes.items():
             k = self.signs[group] / units
-            shapes[group] = Shape(units, 0.0, squares * k**2, cubes * k**3, fourths * k**4)
+            shapes[group] = Moments(units, 0.0, squares * k**2, cubes * k**3, fourths * k**4)
         return shapes
 
     def needs_no_rows(self, sample: Sample) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalang.estimation.estimands import Group
+from causalang.estimation.estimands import ARMS, Group
 from causalang.estimation.models import (
     FittedModel,
     ForRows,
@@ -21,8 +21,6 @@ from causalang.estimation.terms import in_an_arm, is_treated
 from causalang.expr.batched import sqrt
 from causalang.stats.design import Design
 from causalang.stats.glm import LINKS
-
-ARMS: tuple[Group, Group] = ("treated", "control")
 
 
 class Weights(NamedTuple):

@@ -34,7 +34,7 @@ from causalang.stats.glm import (
     products,
     too_large,
 )
-from causalang.stats.power_sums import Shape
+from causalang.stats.power_sums import Moments
 from causalang.stats.sandwich import cluster_sums, for_uneven, sandwich, squared_influence
 
 _PERFECT = 1e-24  # of the total sum of squares: what is left is rounding
@@ -59,7 +59,7 @@ class Regression(NamedTuple):
     f: float | None  # tests that every slope is 0, by the same kind of errors
     cluster: str | None
     widening: list[tuple[float, float]] | None  # of each interval, where there are clusters
-    noise: Shape | None  # of the residuals, where they are skewed
+    noise: Moments | None  # of the residuals, where they are skewed
     levers: np.ndarray | None  # and then how far a residual of 1 moves each coefficient
 
     @property
@@ -169,13 +169,13 @@ def _found(
     block: RowBlock,
 ) -> str | None:
     """Each is judged by the slopes of the variable that gave it away, or else by them all."""
-    inflations: dict[str, float] = {}
+    inflations = []
     read = [tree.names_in(c.term) for c in coefficients]
     for suspect in suspects:
         name, assigned = suspect.column, suspect.assigned
         among = [i for i, names in enumerate(read) if (assigned in names if assigned else names)]
         sums = cluster_sums(influence, block.frequencies, cluster_keys(block, name))
-        inflations[name] = max(suspect.inflation(sums, among or [0]), inflations.get(name, 0))
+        inflations.append((name, suspect.inflation(sums, among or [0])))
     return widest(inflations)
 
 

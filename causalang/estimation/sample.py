@@ -13,7 +13,7 @@ from causalang.data.block import RowBlock, add, ones
 from causalang.data.column import Column
 from causalang.data.table import DataTable
 from causalang.dsl import tree
-from causalang.estimation.estimands import Group, Regime
+from causalang.estimation.estimands import ARMS, Group, Regime
 from causalang.expr.batched import as_array, as_float
 from causalang.expr.coding import keys_of
 from causalang.expr.columns import Texts, is_missing, numbers
@@ -22,7 +22,7 @@ from causalang.lazy import Deferred
 from causalang.messages import Message, Prose
 from causalang.stats.bootstrap import Resampling
 from causalang.stats.design import Design
-from causalang.stats.power_sums import PowerSums, Shape
+from causalang.stats.power_sums import Moments, PowerSums
 
 threadpoolctl = Deferred("threadpoolctl")
 
@@ -72,7 +72,7 @@ class Reader:
     @property
     def groups(self) -> tuple[Group, ...]:
         """Those that an outcome is averaged in."""
-        return ("treated", "control") if self.arms else ("everyone",)
+        return ARMS if self.arms else ("everyone",)
 
     def read(self, block: RowBlock) -> "Rows":
         if self.resampling:
@@ -390,7 +390,7 @@ class Sample:
         return self.census.units
 
     @cached_property
-    def shapes(self) -> dict[Group, Shape]:
+    def shapes(self) -> dict[Group, Moments]:
         """Of the outcome in each of the reader's groups."""
         powers = self.census.powers or self.sum(_powers)
         return dict(zip(self.reader.groups, powers.shapes(), strict=True))

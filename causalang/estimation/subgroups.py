@@ -25,12 +25,12 @@ from causalang.expr.columns import is_missing
 from causalang.expr.quantities import Arithmetic, Quantity, variables_in
 from causalang.messages import Message
 from causalang.stats.codes import Runs
-from causalang.stats.power_sums import PowerSums, Shape
+from causalang.stats.power_sums import Moments, PowerSums
 
 MOST_SORTED = 5_000_000  # rows of a streamed table that are ever held at once
 _WORTH_SORTING = 8  # cells
 _WIDEST_LOOKUP = 4096
-_Summary = tuple[SampleCounts, dict[Group, Shape]]
+_Summary = tuple[SampleCounts, dict[Group, Moments]]
 
 
 class Subgroups:
@@ -114,7 +114,7 @@ class _Summarised(Sample):
         find: Callable[[], DataTable],
         reader: Reader,
         census: SampleCounts,
-        shapes: dict[Group, Shape],
+        shapes: dict[Group, Moments],
     ) -> None:
         self._all, self._find, self.reader, self.shapes = whole, find, reader, shapes
         self.census = census._replace(first=_FirstLater(find, reader) if census.height else None)

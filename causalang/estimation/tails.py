@@ -12,7 +12,7 @@ from causalang.estimation.plan import Estimate, Plan
 from causalang.estimation.sample import Rows, Sample
 from causalang.expr.batched import as_array, as_float, in_any_round, larger, sqrt
 from causalang.expr.coding import keys_of
-from causalang.stats.power_sums import PowerSums, Shape
+from causalang.stats.power_sums import Moments, PowerSums
 from causalang.stats.sandwich import ClusterSums, cluster_sums
 
 _SKEWED = 0.2  # an estimate with this skewness has a t interval that loses a point of coverage
@@ -57,25 +57,25 @@ def skew_of_means(
     return 0.0 if is_alike else skewness
 
 
-def shape_of(values: np.ndarray, weights: np.ndarray) -> Shape:
+def shape_of(values: np.ndarray, weights: np.ndarray) -> Moments:
     units = weights.sum()
     gaps = values - (mean := weights @ values / units)
     squares = gaps * gaps
     heavy = weights * squares
-    return Shape(*map(as_float, (units, mean, heavy.sum(), heavy @ gaps, heavy @ squares)))
+    return Moments(*map(as_float, (units, mean, heavy.sum(), heavy @ gaps, heavy @ squares)))
 
 
-def is_skewed(noise: Shape) -> bool:
+def is_skewed(noise: Moments) -> bool:
     """Beyond chance, had it been normal."""
     return abs(noise.skewness) * sqrt(noise.units) > _FAR_BEYOND_CHANCE
 
 
-def may_skew(noise: Shape, carriers: float) -> bool:
+def may_skew(noise: Moments, carriers: float) -> bool:
     """Whether this noise could skew an estimate that rests on so many units."""
     return abs(noise.skewness) > _SKEWED / 2 * sqrt(carriers)
 
 
-def skew_of_slope(lever: Shape, noise: Shape) -> float:
+def skew_of_slope(lever: Moments, noise: Moments) -> float:
     """That of a least-squares slope, where it is enough to cost coverage; else 0. The few units
     with the most leverage may have missed the tail, so the noise of all the units is taken.
     It is halved, since `long_tailed` expects a skewness of which more is unseen."""
@@ -91,7 +91,7 @@ def skew_of_dose(plan: Plan, sample: Sample) -> float:
     if reader.cluster or plan.method.only_when_named or plan.censoring or estimand.mediators:
         return 0.0
 
-    def shapes_of(*values: Callable[[Rows], np.ndarray]) -> list[Shape]:
+    def shapes_of(*values: Callable[[Rows], np.ndarray]) -> list[Moments]:
         def sums(rows: Rows) -> dict[int, PowerSums]:
             everyone = [rows.member("everyone")]
             found = (PowerSums.of_members(of(rows), rows.counts, everyone) for of in values)

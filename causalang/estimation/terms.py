@@ -16,7 +16,7 @@ import numpy as np
 
 from causalang.data.column import Column
 from causalang.dsl import tree
-from causalang.estimation.estimands import Group
+from causalang.estimation.estimands import ARMS, Group
 from causalang.estimation.models import ForRows, design_for, is_category, membership
 from causalang.estimation.plan import ChosenTerms, Plan
 from causalang.estimation.sample import Range, Rows, Sample, blank_indicator, values_in
@@ -42,7 +42,6 @@ _UNITS_FOR_A_COLUMN = 4  # with fewer in an arm, the arms are searched together
 # A large sample is searched on so many units, times the root of their number, if that is less than
 # such a share. A term that the first miss leaves a bias of at most a quarter of a standard error.
 _KEPT, _MOST_KEPT = (100, 400), (0.2, 0.5)
-_ARMS: tuple[Group, Group] = ("treated", "control")
 _MANY = 0.2  # of the units
 _NEAR = 0.15  # of the units, that may lie between a kink and the hinge that was found for it
 _FAR = 2.0  # spreads from 0, beyond which a variable is centred in its powers and products
@@ -151,7 +150,7 @@ def _growing(sample: Sample, job: _Job) -> Iterator[tuple[Sample, Sequence[Range
     """The rows to search, with the ranges of all rows if they are fewer, and whether they are the
     last. A small arm is thinned no more than it would be beside one of its own size."""
     units = min(
-        (sample.sizes[g] * 2 for g in _ARMS if sample.sizes.get(g)),
+        (sample.sizes[g] * 2 for g in ARMS if sample.sizes.get(g)),
         default=sample.sizes["everyone"],
     )
     first, last = (kept / sqrt(min(units, sample.census.height)) for kept in _KEPT)

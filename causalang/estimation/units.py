@@ -6,10 +6,11 @@ where it is named as an identifier. It is taken if it then widens the error, bey
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from math import sqrt
+from operator import itemgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -103,11 +104,10 @@ def _is_label(some: DataTable, name: str) -> bool:
     return True
 
 
-def widest(inflations: Mapping[str, float]) -> str | None:
-    """Of nested columns, that is the coarsest."""
-    return max(
-        (n for n in sorted(inflations) if inflations[n]), key=inflations.__getitem__, default=None
-    )
+def widest(inflations: Iterable[tuple[str, float]]) -> str | None:
+    """The column with the greatest, if any has one. Of nested columns, that is the coarsest."""
+    column, ratio = max(sorted(inflations), key=itemgetter(1), default=(None, 0))
+    return column if ratio else None
 
 
 def units_behind(table: DataTable, graph: Graph, reader: Reader) -> str | None:
@@ -117,13 +117,13 @@ def units_behind(table: DataTable, graph: Graph, reader: Reader) -> str | None:
     causes = {cause for name in outcomes for cause in graph.parents.get(name, ())}
     assigned = (*given, *sorted(causes - outcomes - graph.latent - {*given}))
     if (key := (reader.outcomes, assigned)) not in known:
-        inflations: dict[str, float] = {}
+        inflations = []
         for suspect in suspects(table, graph, reader.names, outcomes, assigned):
             # Where the cells are about the units themselves, each has only its rows to go by.
             with suppress(CausalError):
                 if all(2 * len(table.levels(name)) < suspect.groups.count for name in given):
                     ratio = suspect.inflation(_residual_sums(table, reader.outcomes, suspect), [0])
-                    inflations[suspect.column] = max(ratio, inflations.get(suspect.column, 0))
+                    inflations.append((suspect.column, ratio))
         known[key] = widest(inflations)
     return known[key]
 
@@ -174,11 +174,11 @@ class GroupedRows:
         if not (self._named or among):
             return None
         residuals = Residuals.of(self._data, x, y, given)
-        inflations: dict[str, float] = {}
+        inflations = []
         for suspect in (self._suspects[i] for i in among):
             both = residuals.apart(self._groups[suspect.column], self._data.weights)
             ratio = min(suspect.inflation(sums, range(len(sums.apart))) for sums in both)
-            inflations[suspect.column] = max(ratio, inflations.get(suspect.column, 0))
+            inflations.append((suspect.column, ratio))
         cluster = self._named or widest(inflations)
         return (cluster, residuals.p_value(self._groups[cluster])) if cluster else None
 

@@ -12,7 +12,7 @@ from causalang.stats.codes import Runs
 _HIGHEST = 4
 
 
-class Shape(NamedTuple):
+class Moments(NamedTuple):
     """Of the values of some units. The sums are about their mean."""
 
     units: float
@@ -86,7 +86,7 @@ class PowerSums:
         origins = np.where(self.sums[0], self.origins, other.origins)
         return PowerSums(origins, self.sums + other._moved_by(other.origins - origins))
 
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[Moments]:
         """A group with no units has zeros."""
         units, totals = self.sums[:2]
         divisor = np.where(units, units, 1)
@@ -94,7 +94,7 @@ class PowerSums:
         means = np.where(totals, (self.origins * units + totals) / divisor, self.origins)
         _, _, squares, cubes, fourths = self._moved_by(-totals / divisor)
         columns = as_array([units, means, np.maximum(squares, 0), cubes, fourths])
-        return list(map(Shape._make, columns.T.tolist()))
+        return list(map(Moments._make, columns.T.tolist()))
 
     def _moved_by(self, steps: np.ndarray) -> np.ndarray:
         """The sums, had each group's step been added to its values: the binomial theorem."""

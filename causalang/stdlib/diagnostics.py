@@ -17,12 +17,12 @@ from causalang.dsl.pictures import Chart, Panel, Reference, Series
 from causalang.dsl.results import Result
 from causalang.estimation.balance import Imbalance, clusters_in_arms, differences, term_differences
 from causalang.estimation.checks import BEYOND_CHANCE
-from causalang.estimation.estimands import Group
+from causalang.estimation.estimands import ARMS, Group
 from causalang.estimation.methods import all_methods
 from causalang.estimation.models import design_for
 from causalang.estimation.overlap import check_overlap
 from causalang.estimation.plan import Plan
-from causalang.estimation.propensity import ARMS, Propensity, fit_propensity
+from causalang.estimation.propensity import Propensity, fit_propensity
 from causalang.estimation.sample import Range, Rows, Sample
 from causalang.estimation.terms import settled
 from causalang.interpreter import kinds, quantities
